@@ -1,0 +1,32 @@
+"""What describes one run, and where runs keep their files."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+# Becomes /data in the logs. Inputs stay here between invocations.
+DATA = Path(tempfile.gettempdir()) / "ignis-samples"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: str
+    name: str
+    app: str
+    # Called as job(spark, **args).
+    job: Callable[..., None]
+    args: dict[str, Any] = field(default_factory=dict)
+    conf: dict[str, str] = field(default_factory=dict)
+    # Names from inputs.WRITERS, written beforehand by an application with no log.
+    inputs: tuple[str, ...] = ()
+    spark: str = "4"
+    # Run once without a log first, so that JIT compilation does not count.
+    rehearse: bool = False
+    # Text of the exception that the job is meant to end with.
+    fails_with: str | None = None
+
+    @property
+    def heap(self) -> str:
+        return self.conf.get("spark.driver.memory", "3g")
