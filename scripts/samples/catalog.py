@@ -131,7 +131,7 @@ CASES = [
         "data-skew-window",
         "order-ranking",
         shuffles.rank_orders,
-        {"rows": 3_000_000, "hot": 75, "rounds": 6, **UNMERGED},
+        {"rows": 3_000_000, "hot": 75, "rounds": 14, **UNMERGED},
         near_miss={"hot": 0},
     ),
     *case(
@@ -145,7 +145,7 @@ CASES = [
         "spill",
         "clicks-archive",
         shuffles.sort_clicks,
-        {"rows": 4_000_000, **UNMERGED, **SMALL_HEAP, PARTITIONS: "8"},
+        {"rows": 6_000_000, **UNMERGED, **SMALL_HEAP, PARTITIONS: "8"},
         fixed={PARTITIONS: "48"},
     ),
     *case(
@@ -240,6 +240,7 @@ CASES = [
         {
             "rows": 2_000_000,
             "maps": 120,
+            "wait_ms": 6,
             **CLUSTER,
             **UNMERGED,
             PARTITIONS: "100",
@@ -250,6 +251,8 @@ CASES = [
             "spark.reducer.maxSizeInFlight": "1k",
         },
         near_miss={
+            "maps": 16,
+            "wait_ms": 12,
             "spark.shuffle.readHostLocalDisk": None,
             "spark.reducer.maxReqsInFlight": None,
             "spark.reducer.maxSizeInFlight": None,
@@ -259,8 +262,8 @@ CASES = [
         "large-result",
         "key-download",
         resources.collect_keys,
-        {"rows": 400_000, "rounds": 50, "spark.driver.maxResultSize": "128m"},
-        near_miss={"rows": 40_000, "rounds": 50},
+        {"rows": 435_000, "rounds": 60, "spark.driver.maxResultSize": "128m"},
+        near_miss={"rows": 100_000},
     ),
     *case(
         "risky-config",
@@ -302,7 +305,7 @@ CASES = [
         {
             "source": "visits-gzip",
             "inputs": ("visits-gzip",),
-            "rounds": 24,
+            "rounds": 48,
             "repartition": 0,
         },
         fixed={"repartition": 8},
@@ -312,14 +315,14 @@ CASES = [
         "nested-loop-join",
         "price-banding",
         shuffles.match_price_bands,
-        {"rows": 400_000, "bands": 5000, "rounds": 1},
-        near_miss={"rows": 4_000_000, "bands": 1, "rounds": 4},
+        {"rows": 1_200_000, "bands": 5000, "rounds": 1},
+        near_miss={"rows": 8_000_000, "bands": 1, "rounds": 4},
     ),
     *case(
         "join-explosion",
         "campaign-attribution",
         shuffles.attribute_campaigns,
-        {"rows": 100_000, "matches": 300},
+        {"rows": 150_000, "matches": 300},
         near_miss={"rows": 5_000_000, "matches": 3},
     ),
     *case(
@@ -348,7 +351,7 @@ CASES = [
         "python-udf",
         "email-cleanup",
         scans.normalize_emails,
-        {"rows": 5_000_000, "udf": True},
+        {"rows": 9_000_000, "udf": True},
         fixed={"udf": False},
         near_miss={"rows": 100, "other_rows": 8_000_000},
     ),
@@ -356,14 +359,14 @@ CASES = [
         "recomputation",
         "visit-profiling",
         scans.profile_visits,
-        {"rounds": 6, "cache": False, "inputs": ("visits-csv",)},
+        {"rounds": 14, "cache": False, "inputs": ("visits-csv",)},
         fixed={"cache": True},
     ),
     *case(
         "stream-lag",
         "payments-forwarder",
         streams.forward_payments,
-        {"batches": 9, "ms_per_100_rows": 230, "first_row_ms": 0, **STREAM},
+        {"batches": 9, "ms_per_100_rows": 250, "first_row_ms": 1000, **STREAM},
         near_miss={"batches": 10, "ms_per_100_rows": 70, "first_row_ms": 5000},
     ),
     *case(

@@ -64,8 +64,9 @@ def score_sessions(spark: SparkSession, rows: int) -> None:
     drain(paced(steps, every=1000, millis=8))
 
 
-def redistribute(spark: SparkSession, rows: int, maps: int) -> None:
-    drain(spark.range(rows, numPartitions=maps).repartition("id"))
+def redistribute(spark: SparkSession, rows: int, maps: int, wait_ms: int = 0) -> None:
+    ids = spark.range(rows, numPartitions=maps).repartition("id")
+    drain(paced(ids, 1000, wait_ms) if wait_ms else ids)
 
 
 def daily_report(spark: SparkSession, rows: int) -> None:
@@ -90,7 +91,7 @@ def attribute_campaigns(spark: SparkSession, rows: int, matches: int) -> None:
     touches = spark.range(1000 * matches, numPartitions=1).selectExpr(
         "id AS touch_id", "id % 1000 AS customer_id"
     )
-    joined = orders(spark, rows, 1000).join(touches, "customer_id")
+    joined = orders(spark, rows, 1000).join(F.broadcast(touches), "customer_id")
     drain(joined.select(digest(F.col("order_id") + F.col("touch_id")).alias("credit")))
 
 
