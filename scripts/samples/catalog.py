@@ -165,6 +165,7 @@ CASES = [
             "maps": 4,
             **UNMERGED,
             PARTITIONS: "10500",
+            MASTER: "local[2]",
             # Halves the log, which would otherwise be too large to keep.
             "spark.eventLog.includeTaskMetricsAccumulators": "false",
         },
@@ -262,7 +263,7 @@ CASES = [
         "large-result",
         "key-download",
         resources.collect_keys,
-        {"rows": 435_000, "rounds": 60, "spark.driver.maxResultSize": "128m"},
+        {"rows": 435_000, "rounds": 90, "spark.driver.maxResultSize": "128m"},
         near_miss={"rows": 100_000},
     ),
     *case(
