@@ -1,0 +1,135 @@
+//! The events that ignis uses, with only the fields that it uses. Missing fields default.
+
+mod application;
+mod custom;
+mod properties;
+mod sql;
+mod stage;
+mod streaming;
+mod task;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+pub use application::*;
+pub use custom::*;
+pub use properties::*;
+pub use sql::*;
+pub use stage::*;
+pub use streaming::*;
+pub use task::*;
+
+#[derive(Debug, PartialEq)]
+pub enum Event {
+    LogStart(LogStart),
+    /// Opens every file of a Databricks log.
+    DatabricksStart(LogStart),
+    ApplicationStart(ApplicationStart),
+    ApplicationEnd(ApplicationEnd),
+    Environment(Environment),
+    ExecutorAdded(ExecutorAdded),
+    ExecutorRemoved(ExecutorRemoved),
+    ExecutorPeaks(ExecutorPeaks),
+    ResourceProfile(ResourceProfile),
+    JobStart(JobStart),
+    JobEnd(JobEnd),
+    StageSubmitted(StageEvent),
+    StageCompleted(StageEvent),
+    TaskEnd(TaskEnd),
+    SqlStart(SqlStart),
+    SqlReplanned(SqlReplanned),
+    SqlDriverMetrics(SqlDriverMetrics),
+    SqlEnd(SqlEnd),
+    StreamStarted(StreamNotice),
+    StreamProgress(Box<StreamProgress>),
+    StreamIdle(StreamNotice),
+    StreamTerminated(StreamNotice),
+    Custom(CustomEvent),
+}
+
+const SQL: &str = "org.apache.spark.sql.execution.ui.SparkListener";
+const STREAMING: &str = "org.apache.spark.sql.streaming.StreamingQueryListener$Query";
+
+impl Event {
+    /// `None` stands for sound JSON of an event that is not used.
+    pub(super) fn decode(name: &str, json: &str) -> serde_json::Result<Option<Self>> {
+        use serde_json::from_str as read;
+        #[derive(Deserialize)]
+        struct Progress {
+            #[serde(default)]
+            progress: Box<StreamProgress>,
+        }
+        let mut families = ["SparkListener", SQL, STREAMING].into_iter();
+        let family = families.find_map(|family| Some((family, name.strip_prefix(family)?)));
+        Ok(Some(match family.unwrap_or(("", name)) {
+            ("SparkListener", "TaskEnd") => Self::TaskEnd(read(json)?),
+            ("SparkListener", "LogStart") => Self::LogStart(read(json)?),
+            ("SparkListener", "ApplicationStart") => Self::ApplicationStart(read(json)?),
+            ("SparkListener", "ApplicationEnd") => Self::ApplicationEnd(read(json)?),
+            ("SparkListener", "EnvironmentUpdate") => Self::Environment(read(json)?),
+            ("SparkListener", "ExecutorAdded") => Self::ExecutorAdded(read(json)?),
+            ("SparkListener", "ExecutorRemoved") => Self::ExecutorRemoved(read(json)?),
+            ("SparkListener", "StageExecutorMetrics") => Self::ExecutorPeaks(read(json)?),
+            ("SparkListener", "ResourceProfileAdded") => Self::ResourceProfile(read(json)?),
+            ("SparkListener", "JobStart") => Self::JobStart(read(json)?),
+            ("SparkListener", "JobEnd") => Self::JobEnd(read(json)?),
+            ("SparkListener", "StageSubmitted") => Self::StageSubmitted(read(json)?),
+            ("SparkListener", "StageCompleted") => Self::StageCompleted(read(json)?),
+            (SQL, "SQLExecutionStart") => Self::SqlStart(read(json)?),
+            (SQL, "SQLAdaptiveExecutionUpdate") => Self::SqlReplanned(read(json)?),
+            (SQL, "DriverAccumUpdates") => Self::SqlDriverMetrics(read(json)?),
+            (SQL, "SQLExecutionEnd") => Self::SqlEnd(read(json)?),
+            (STREAMING, "StartedEvent") => Self::StreamStarted(read(json)?),
+            (STREAMING, "ProgressEvent") => Self::StreamProgress(read::<Progress>(json)?.progress),
+            (STREAMING, "IdleEvent") => Self::StreamIdle(read(json)?),
+            (STREAMING, "TerminatedEvent") => Self::StreamTerminated(read(json)?),
+            ("", "DBCEventLoggingListenerMetadata") => Self::DatabricksStart(read(json)?),
+            ("", class) if CustomEvent::is_custom(class) => Self::Custom(CustomEvent::decode(class, json)?),
+            _ => return read::<IgnoredAny>(json).map(|_| None),
+        }))
+    }
+}
+
+/// For fields that may be null as well as missing.
+fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: Deserialize<'de> + Default,
+{
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// For ids that Spark writes as strings and people as numbers.
+fn text_or_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::String(text) => text,
+        serde_json::Value::Null => String::new(),
+        other => other.to_string(),
+    })
+}
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub struct $name(pub i64);
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+id!(StageId);
+id!(
+    /// The id of a Spark job: one action within an application.
+    JobId
+);
+id!(
+    /// The id of a SQL execution.
+    QueryId
+);
+id!(AccumulatorId);

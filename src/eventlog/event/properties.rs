@@ -1,0 +1,102 @@
+//! Maps of settings. They are long and mostly unused, so entries are judged before they are copied.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
+
+use crate::text::mask;
+
+/// Settings as they were logged, not yet masked.
+#[derive(Debug, Default, PartialEq)]
+pub struct Properties(pub Vec<(String, String)>);
+
+/// The keys of the settings that hold a credential in clear.
+#[derive(Debug, Default, PartialEq)]
+pub struct Leaks(pub Vec<String>);
+
+/// Of a job's properties, those that describe the job or can change from one query to the next.
+#[derive(Debug, Default, PartialEq)]
+pub struct JobProperties {
+    pub kept: Properties,
+    pub leaks: Leaks,
+}
+
+impl Properties {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for Properties {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut all = Vec::new();
+        deserializer.deserialize_any(Entries(&mut |key, value| all.push((key.into(), value.into()))))?;
+        Ok(Self(all))
+    }
+}
+
+impl<'de> Deserialize<'de> for Leaks {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        JobProperties::deserialize(deserializer).map(|properties| properties.leaks)
+    }
+}
+
+impl<'de> Deserialize<'de> for JobProperties {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const KEPT: [&str; 5] = [
+            "spark.sql.",
+            "spark.job.description",
+            "sql.streaming.",
+            "spark.databricks.job.",
+            "callSite.short",
+        ];
+        let mut properties = Self::default();
+        deserializer.deserialize_any(Entries(&mut |key, value| {
+            if mask::is_leak(key, value) {
+                properties.leaks.0.push(key.into());
+            } else if KEPT.iter().any(|prefix| key.starts_with(prefix)) {
+                properties.kept.0.push((key.into(), value.into()));
+            }
+        }))?;
+        Ok(properties)
+    }
+}
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// A string's content, or any other value as it is written.
+fn text_of(value: &RawValue) -> Cow<'_, str> {
+    serde_json::from_str(value.get()).map_or(Cow::Borrowed(value.get()), |Text(text)| text)
+}
+
+struct Entries<'f>(&'f mut dyn FnMut(&str, &str));
+
+impl<'de> de::Visitor<'de> for Entries<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a map of settings")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some((Text(key), value)) = map.next_entry::<Text, &RawValue>()? {
+            (self.0)(&key, &text_of(value));
+        }
+        Ok(())
+    }
+
+    /// Some exporters write `[key, value]` pairs.
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut pairs: A) -> Result<(), A::Error> {
+        while let Some((Text(key), value)) = pairs.next_element::<(Text, &RawValue)>()? {
+            (self.0)(&key, &text_of(value));
+        }
+        Ok(())
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! Events about SQL executions.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{AccumulatorId, Properties, QueryId, or_default};
+use crate::units::{Count, Timestamp};
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SqlStart {
+    pub execution_id: QueryId,
+    #[serde(deserialize_with = "or_default")]
+    pub description: String,
+    pub spark_plan_info: Option<UnparsedPlan>,
+    pub time: Option<Timestamp>,
+    pub modified_configs: Properties,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SqlReplanned {
+    pub execution_id: QueryId,
+    pub spark_plan_info: Option<UnparsedPlan>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SqlDriverMetrics {
+    pub execution_id: QueryId,
+    pub accum_updates: Vec<(AccumulatorId, Count)>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SqlEnd {
+    pub execution_id: QueryId,
+    pub time: Option<Timestamp>,
+    /// Empty after a success.
+    #[serde(deserialize_with = "or_default")]
+    pub error_message: String,
+}
+
+/// Adaptive execution logs many plans for a query and only the last counts, so parsing waits.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct UnparsedPlan(Box<RawValue>);
+
+impl PartialEq for UnparsedPlan {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
+}
+
+impl UnparsedPlan {
+    pub fn parse(&self) -> serde_json::Result<PlanInfo<'_>> {
+        let mut json = serde_json::Deserializer::from_str(self.0.get());
+        // The line that held the plan has passed a depth limit that suits plans.
+        json.disable_recursion_limit();
+        PlanInfo::deserialize(&mut json)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PlanInfo<'a> {
+    #[serde(borrow)]
+    pub node_name: Cow<'a, str>,
+    #[serde(borrow)]
+    pub simple_string: Cow<'a, str>,
+    #[serde(borrow)]
+    pub children: Vec<PlanInfo<'a>>,
+    #[serde(deserialize_with = "or_default")]
+    pub metadata: Properties,
+    #[serde(borrow)]
+    pub metrics: Vec<MetricInfo<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MetricInfo<'a> {
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+    pub accumulator_id: AccumulatorId,
+    #[serde(borrow)]
+    pub metric_type: Cow<'a, str>,
+}

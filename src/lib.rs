@@ -1,0 +1,10 @@
+//! ignis reads Spark event logs, finds what is worth fixing, and tells Prometheus and people.
+//!
+//! The modules are listed by layer. Each imports only from those above it.
+
+pub mod secret;
+pub mod text;
+pub mod units;
+
+pub mod eventlog;
+

@@ -1,0 +1,362 @@
+//! Quantities with their units. Arithmetic saturates, because the numbers come from logs.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+/// Reads an integer, a float, a numeric string or null (as 0): hand-written logs hold all four.
+pub fn lenient_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> {
+    struct Number;
+    impl de::Visitor<'_> for Number {
+        type Value = i64;
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a number")
+        }
+        fn visit_i64<E>(self, value: i64) -> Result<i64, E> {
+            Ok(value)
+        }
+        fn visit_u64<E>(self, value: u64) -> Result<i64, E> {
+            Ok(i64::try_from(value).unwrap_or(i64::MAX))
+        }
+        fn visit_f64<E>(self, value: f64) -> Result<i64, E> {
+            Ok(value as i64)
+        }
+        fn visit_str<E: de::Error>(self, value: &str) -> Result<i64, E> {
+            value.parse().map_err(|_| E::custom("expected a number"))
+        }
+        fn visit_unit<E>(self) -> Result<i64, E> {
+            Ok(0)
+        }
+    }
+    deserializer.deserialize_any(Number)
+}
+
+macro_rules! quantity {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        pub struct $name(pub u64);
+
+        impl $name {
+            pub const ZERO: Self = Self(0);
+
+            pub fn as_f64(self) -> f64 {
+                self.0 as f64
+            }
+
+            pub fn times(self, factor: f64) -> Self {
+                Self((self.as_f64() * factor).round() as u64)
+            }
+
+            /// An equal share for each of `parts`.
+            pub fn per(self, parts: Count) -> Self {
+                Self(self.0 / parts.0.max(1))
+            }
+        }
+
+        impl std::ops::Add for $name {
+            type Output = Self;
+            fn add(self, other: Self) -> Self {
+                Self(self.0.saturating_add(other.0))
+            }
+        }
+
+        impl std::ops::AddAssign for $name {
+            fn add_assign(&mut self, other: Self) {
+                *self = *self + other;
+            }
+        }
+
+        impl std::ops::Sub for $name {
+            type Output = Self;
+            fn sub(self, other: Self) -> Self {
+                Self(self.0.saturating_sub(other.0))
+            }
+        }
+
+        /// A ratio. A divisor of zero counts as one unit, so the result is always finite.
+        impl std::ops::Div for $name {
+            type Output = f64;
+            fn div(self, other: Self) -> f64 {
+                self.as_f64() / other.0.max(1) as f64
+            }
+        }
+
+        impl std::iter::Sum for $name {
+            fn sum<I: Iterator<Item = Self>>(values: I) -> Self {
+                values.fold(Self::ZERO, |sum, value| sum + value)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                lenient_number(deserializer).map(|value| Self(value.max(0).unsigned_abs()))
+            }
+        }
+    };
+}
+
+quantity!(
+    /// A number of things: tasks, rows, files.
+    Count
+);
+quantity!(
+    /// A size.
+    Bytes
+);
+quantity!(
+    /// A length of time.
+    Millis
+);
+quantity!(
+    /// A length of time, as Spark reports CPU and shuffle write time.
+    Nanos
+);
+
+impl Count {
+    pub const ONE: Self = Self(1);
+
+    pub fn of(length: usize) -> Self {
+        Self(length as u64)
+    }
+
+    /// The count with its noun: `1 task`, `1,200 tasks`.
+    pub fn noun(self, singular: &str) -> String {
+        match (self.0, singular) {
+            (1, _) => format!("1 {singular}"),
+            (_, "query") => format!("{self} queries"),
+            (_, "batch") => format!("{self} batches"),
+            _ => format!("{self} {singular}s"),
+        }
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            small @ ..1000 => write!(f, "{small}"),
+            large => write!(f, "{},{:03}", Self(large / 1000), large % 1000),
+        }
+    }
+}
+
+impl Bytes {
+    pub const fn mib(count: u64) -> Self {
+        Self(count.saturating_mul(1 << 20))
+    }
+
+    pub const fn gib(count: u64) -> Self {
+        Self(count.saturating_mul(1 << 30))
+    }
+
+    /// Reads a size as Spark's settings spell it (`10m`, `4GB`). A bare number counts in `unit`.
+    pub fn parse(text: &str, unit: Self) -> Option<Self> {
+        let text = text.trim().to_ascii_lowercase();
+        let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+        let unit = match text[number.len()..].trim_end_matches("ib") {
+            "" => unit.0,
+            "b" => 1,
+            "k" | "kb" => 1 << 10,
+            "m" | "mb" => 1 << 20,
+            "g" | "gb" => 1 << 30,
+            "t" | "tb" => 1 << 40,
+            _ => return None,
+        };
+        Some(Self(number.trim().parse::<u64>().ok()?.saturating_mul(unit)))
+    }
+
+    /// The size as a Spark setting, rounded up.
+    pub fn as_setting(self) -> String {
+        match self.0.div_ceil(1 << 20).max(1) {
+            mib if mib >= 4096 || mib % 1024 == 0 => format!("{}g", mib.div_ceil(1024)),
+            mib => format!("{mib}m"),
+        }
+    }
+}
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let power = (self.0.max(1).ilog2() / 10).min(4);
+        let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
+        let value = self.as_f64() / 1024f64.powi(power as i32);
+        let decimals = usize::from(power > 0 && value < 100.0);
+        write!(f, "{value:.decimals$} {unit}")
+    }
+}
+
+impl Millis {
+    pub const fn seconds(count: u64) -> Self {
+        Self(count.saturating_mul(1000))
+    }
+
+    pub const fn minutes(count: u64) -> Self {
+        Self::seconds(count.saturating_mul(60))
+    }
+
+    pub const fn hours(count: u64) -> Self {
+        Self::minutes(count.saturating_mul(60))
+    }
+
+    pub const fn days(count: u64) -> Self {
+        Self::hours(count.saturating_mul(24))
+    }
+
+    pub fn from_seconds(seconds: f64) -> Self {
+        Self::seconds(1).times(seconds)
+    }
+
+    pub fn as_seconds(self) -> f64 {
+        self.as_f64() / 1000.0
+    }
+}
+
+impl From<Nanos> for Millis {
+    fn from(nanos: Nanos) -> Self {
+        Self(nanos.0 / 1_000_000)
+    }
+}
+
+impl From<Duration> for Millis {
+    fn from(duration: Duration) -> Self {
+        Self(u64::try_from(duration.as_millis()).unwrap_or(u64::MAX))
+    }
+}
+
+impl From<Millis> for Duration {
+    fn from(millis: Millis) -> Self {
+        Self::from_millis(millis.0)
+    }
+}
+
+impl fmt::Display for Millis {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let seconds = self.as_seconds();
+        match self.0 {
+            ..1000 => write!(f, "{} ms", self.0),
+            1000..100_000 => write!(f, "{seconds:.1} s"),
+            100_000..6_000_000 => write!(f, "{:.1} min", seconds / 60.0),
+            6_000_000..259_200_000 => write!(f, "{:.1} h", seconds / 3600.0),
+            _ => write!(f, "{:.1} days", seconds / 86_400.0),
+        }
+    }
+}
+
+/// Core time in the unit that suits its size: `12 core-s`, `3.4 core-hours`.
+pub fn core_time(core_seconds: f64) -> String {
+    match core_seconds {
+        ..10.0 => format!("{core_seconds:.1} core-s"),
+        ..600.0 => format!("{core_seconds:.0} core-s"),
+        ..3600.0 => format!("{:.0} core-min", core_seconds / 60.0),
+        _ => format!("{:.1} core-hours", core_seconds / 3600.0),
+    }
+}
+
+/// A fraction as a percentage, with one decimal below 1%.
+pub fn percent(fraction: f64) -> String {
+    let decimals = usize::from(fraction > 0.0 && fraction < 0.01);
+    format!("{:.decimals$}%", fraction * 100.0)
+}
+
+/// Milliseconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    pub fn now() -> Self {
+        SystemTime::now().into()
+    }
+
+    pub fn parse_iso(text: &str) -> Option<Self> {
+        let time = DateTime::parse_from_rfc3339(text).ok()?;
+        Some(Self(time.timestamp_millis()))
+    }
+
+    /// The time from `earlier` to this one, or zero if it is not earlier.
+    pub fn since(self, earlier: Self) -> Millis {
+        Millis(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
+    }
+
+    pub fn as_seconds(self) -> f64 {
+        self.0 as f64 / 1000.0
+    }
+
+    pub fn utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.0).unwrap_or_default()
+    }
+
+    pub fn iso(self) -> String {
+        self.utc().to_rfc3339_opts(SecondsFormat::Millis, true)
+    }
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        let elapsed = time.duration_since(SystemTime::UNIX_EPOCH);
+        Self(0) + elapsed.unwrap_or_default().into()
+    }
+}
+
+impl std::ops::Add<Millis> for Timestamp {
+    type Output = Self;
+    fn add(self, length: Millis) -> Self {
+        Self(self.0.saturating_add_unsigned(length.0))
+    }
+}
+
+impl std::ops::Sub<Millis> for Timestamp {
+    type Output = Self;
+    fn sub(self, length: Millis) -> Self {
+        Self(self.0.saturating_sub_unsigned(length.0))
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.utc().format("%Y-%m-%d %H:%M UTC"))
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        lenient_number(deserializer).map(Self)
+    }
+}
+
+/// The middle value; of two in the middle, the lower.
+pub fn median<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut values: Vec<T> = values.into_iter().collect();
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable(middle).1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_read_as_people_write_them() {
+        assert_eq!(Count(1_234_005).to_string(), "1,234,005");
+        assert_eq!(Bytes(1536).to_string(), "1.5 KiB");
+        assert_eq!(Bytes::mib(482).to_string(), "482 MiB");
+        assert_eq!(Millis(42_300).to_string(), "42.3 s");
+        assert_eq!(Millis::hours(2).to_string(), "2.0 h");
+    }
+
+    #[test]
+    fn spark_sizes_parse_and_print() {
+        assert_eq!(Bytes::parse("10MB", Bytes(1)), Some(Bytes::mib(10)));
+        assert_eq!(Bytes::parse("512", Bytes::mib(1)), Some(Bytes::mib(512)));
+        assert_eq!(Bytes::parse("-1", Bytes(1)), None);
+        assert_eq!(Bytes::gib(2).as_setting(), "2g");
+        assert_eq!(Bytes(3_000_000).as_setting(), "3m");
+    }
+
+    #[test]
+    fn arithmetic_saturates() {
+        assert_eq!(Bytes(u64::MAX) + Bytes(1), Bytes(u64::MAX));
+        assert_eq!(Millis(1) - Millis(2), Millis::ZERO);
+        assert_eq!(Timestamp(i64::MIN).since(Timestamp(i64::MAX)), Millis::ZERO);
+    }
+}
