@@ -7,4 +7,7 @@ pub mod text;
 pub mod units;
 
 pub mod eventlog;
+pub mod http;
+
+pub mod source;
 

@@ -1,0 +1,153 @@
+//! A path or URL that leads to logs: one file, a folder of any depth, or a pattern with `*`.
+
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail};
+use globset::{Glob, GlobMatcher};
+
+use super::bucket::Bucket;
+use super::local::{self, Disk};
+use super::{Entry, File, Log, LogFiles, Place, SourceError, SourceSettings, Tree, archive, layout};
+
+pub struct Folder {
+    tree: Arc<dyn Tree>,
+    /// The path up to the first part with a `*`, and the parts from there on.
+    root: String,
+    patterns: Vec<(String, GlobMatcher)>,
+    address: String,
+    is_local: bool,
+}
+
+impl Folder {
+    pub fn new(location: &str, settings: &SourceSettings) -> anyhow::Result<Self> {
+        let location = location.trim();
+        // One letter before a colon is a Windows drive.
+        let scheme = location.split_once(":/").map(|(scheme, _)| scheme.to_ascii_lowercase());
+        let scheme =
+            scheme.filter(|scheme| scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric()));
+        let local_path = match scheme.as_deref() {
+            None => {
+                std::path::absolute(location).with_context(|| format!("cannot use the path '{location}'"))?
+            }
+            Some("file") => url::Url::parse(location)?
+                .to_file_path()
+                .map_err(|()| anyhow!("write a local URL as file:///path"))?,
+            Some("hdfs" | "viewfs" | "webhdfs") => bail!(
+                "ignis does not read HDFS itself. Use the History Server that serves this directory \
+                 (--history-server URL), or pipe one log: hdfs dfs -cat FILE | ignis analyze -"
+            ),
+            Some("dbfs") => bail!(
+                "ignis does not read DBFS. Give the bucket behind the cluster's log delivery (s3://, abfss:// or gs://), \
+                 or copy the logs first: databricks fs cp -r dbfs:/PATH DIR"
+            ),
+            Some("http" | "https") => {
+                bail!("that is a web address; for a History Server use --history-server URL")
+            }
+            Some(_) => {
+                let (bucket, path) = Bucket::parse(location, settings)?;
+                let address = format!("{}/{path}", bucket.address());
+                return Self::at(Arc::new(bucket), &path, address, false);
+            }
+        };
+        let path: std::path::PathBuf = local_path.components().collect();
+        let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        Self::at(Arc::new(Disk), &path, path.clone(), true)
+    }
+
+    fn at(tree: Arc<dyn Tree>, path: &str, address: String, is_local: bool) -> anyhow::Result<Self> {
+        let parts: Vec<&str> = path.split('/').collect();
+        let (root, rest) =
+            parts.split_at(parts.iter().position(|part| part.contains('*')).unwrap_or(parts.len()));
+        let compile = |part: &&str| {
+            let pattern = part.split('*').map(globset::escape).collect::<Vec<_>>().join("*");
+            Ok((part.to_string(), Glob::new(&pattern)?.compile_matcher()))
+        };
+        let patterns = rest.iter().map(compile).collect::<anyhow::Result<_>>()?;
+        Ok(Self { tree, root: root.join("/"), patterns, address, is_local })
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.is_local
+    }
+
+    /// Writes the file that this is the address of, or one called `name` within it.
+    pub fn write(&self, name: Option<&str>, content: &[u8]) -> Result<String, SourceError> {
+        let below = |base: &str| {
+            name.map_or(base.to_owned(), |name| format!("{}/{name}", base.trim_end_matches('/')))
+        };
+        self.tree.write(&below(&self.root), content).map(|()| below(&self.address))
+    }
+
+    pub fn list(&self) -> Result<Vec<Entry>, SourceError> {
+        let entry = |files: LogFiles| Entry {
+            key: files.name.clone(),
+            version: format!("{}-{}-{}", files.size().0, files.modified().0, files.is_finished),
+            modified: files.modified(),
+            is_finished: files.is_finished,
+            place: Place::Files(files),
+        };
+        Ok(layout::group(self.files()?).into_iter().map(entry).collect())
+    }
+
+    fn files(&self) -> Result<Vec<File>, SourceError> {
+        let below = |folder: &str, file: &File| {
+            file.path.get(folder.len()..).unwrap_or_default().trim_start_matches('/').to_owned()
+        };
+        let Some(((last, last_matcher), middle)) = self.patterns.split_last() else {
+            let mut files = self.tree.files(&self.root)?;
+            files.retain(|file| !layout::is_clutter(&below(&self.root, file)));
+            return Ok(files);
+        };
+        // Level by level, since the folders beside the ones that match can be huge.
+        let mut folders = vec![self.root.clone()];
+        for (_, matcher) in middle {
+            folders = self.matching_folders(&folders, matcher)?;
+        }
+        if !last.contains('*') {
+            folders = self.matching_folders(&folders, last_matcher)?;
+        }
+        let mut files = Vec::new();
+        for folder in folders {
+            files.extend(self.tree.files(&folder)?.into_iter().filter(|file| {
+                let path = below(&folder, file);
+                let matches =
+                    !last.contains('*') || last_matcher.is_match(path.split('/').next().unwrap_or_default());
+                matches && !layout::is_clutter(&path)
+            }));
+        }
+        Ok(files)
+    }
+
+    fn matching_folders(
+        &self,
+        parents: &[String],
+        matcher: &GlobMatcher,
+    ) -> Result<Vec<String>, SourceError> {
+        let mut found = Vec::new();
+        for parent in parents {
+            let children = self.tree.folders(parent)?.into_iter();
+            found.extend(children.filter(|path| matcher.is_match(path.rsplit('/').next().unwrap_or(path))));
+        }
+        Ok(found)
+    }
+
+    pub fn open(&self, files: &LogFiles) -> Result<Vec<Log>, SourceError> {
+        let is_zip =
+            |file: &File| if self.is_local { local::is_zip(file) } else { file.path.ends_with(".zip") };
+        match files.parts.as_slice() {
+            [part] if is_zip(&part.file) => {
+                let mut logs = Ok(Vec::new());
+                self.tree.read(&part.file, 0, &mut |bytes| logs = archive::logs_in(&files.name, bytes))?;
+                // A zip on a disk does not mend by being read again.
+                logs.map_err(
+                    |error| if self.is_local { SourceError::BadLog(error.to_string()) } else { error },
+                )
+            }
+            _ => Ok(vec![Log { files: files.clone(), storage: self.tree.clone() }]),
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Requests to a History Server: its address, its login, redirects and retries.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use backon::{BackoffBuilder, ExponentialBuilder};
+use reqwest::blocking::{RequestBuilder, Response};
+use reqwest::{StatusCode, header};
+use url::Url;
+
+use crate::http;
+use crate::secret::{Secret, SecretError};
+use crate::source::{SourceError, SourceSettings};
+
+const MAX_REDIRECTS: usize = 8;
+/// A server that asks for a longer pause is left alone until a later pass.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+pub struct Client {
+    http: reqwest::blocking::Client,
+    /// Without user and password. Its query, which may hold a token, goes with every request.
+    base: Url,
+    login: SourceSettings,
+}
+
+pub fn without_credentials(mut url: Url) -> Url {
+    // These fail only for URLs that cannot hold a user.
+    let _ = (url.set_username(""), url.set_password(None));
+    url.set_query(None);
+    url.set_fragment(None);
+    url
+}
+
+impl Client {
+    pub fn new(address: &str, settings: &SourceSettings) -> anyhow::Result<Self> {
+        let address = address.trim();
+        let given = Url::parse(&if address.contains("://") {
+            address.to_owned()
+        } else {
+            format!("http://{address}")
+        })
+        .context("the History Server's address is not a URL")?;
+        ensure!(
+            matches!(given.scheme(), "http" | "https"),
+            "a History Server's address starts with http:// or https://"
+        );
+
+        let mut login = settings.clone();
+        if !given.username().is_empty() {
+            let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+            login.username = Some(decode(given.username()).into_owned());
+            login.password =
+                given.password().map(|password| Secret::from(&*decode(password))).or(login.password);
+        }
+        let mut base = without_credentials(given.clone());
+        base.set_query(given.query());
+        // People paste the address of the API, or of a page that they have open.
+        let prefix = given.path().split("/api/v1").next().unwrap_or_default();
+        let prefix = prefix.rsplit_once("/history/app").map_or(prefix, |(prefix, _)| prefix);
+        base.set_path(prefix.trim_end_matches('/'));
+
+        let mut builder = http::client(settings.timeout(), settings.ca_file.as_deref())?.cookie_store(true);
+        if settings.client_cert.is_some() {
+            let mut pem = Vec::new();
+            for path in settings.client_cert.iter().chain(&settings.client_key) {
+                pem.extend(std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?);
+                pem.push(b'\n');
+            }
+            builder = builder.identity(
+                reqwest::Identity::from_pem(&pem)
+                    .context("the client certificate and its key must be PEM")?,
+            );
+        }
+        Ok(Self { http: builder.build()?, base, login })
+    }
+
+    pub fn address(&self) -> String {
+        without_credentials(self.base.clone()).as_str().trim_end_matches('/').to_owned()
+    }
+
+    /// A successful response from below `/api/v1`.
+    pub fn get(&self, path: &[&str], query: Option<(&str, String)>) -> Result<Response, SourceError> {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(["api", "v1"]).extend(path);
+        }
+        if let Some((name, value)) = query {
+            url.query_pairs_mut().append_pair(name, &value);
+        }
+        let policy = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(300))
+            .with_max_times(2)
+            .with_jitter();
+        let mut pauses = policy.build();
+        loop {
+            let (error, is_worth_retrying) = match self.follow(url.clone()) {
+                Ok(response) => return Ok(response),
+                Err(failure) => failure,
+            };
+            let asked =
+                if let SourceError::Unavailable { retry_after, .. } = &error { *retry_after } else { None };
+            match pauses.next().map(|pause| asked.unwrap_or(pause)) {
+                Some(pause) if is_worth_retrying && pause <= LONGEST_PAUSE => std::thread::sleep(pause),
+                _ => return Err(error),
+            }
+        }
+    }
+
+    /// An error comes with whether trying again at once could help.
+    fn follow(&self, mut url: Url) -> Result<Response, (SourceError, bool)> {
+        for _ in 0..MAX_REDIRECTS {
+            let mut request = self.http.get(url.clone());
+            if url.path().ends_with("/logs") {
+                request = request.header(header::ACCEPT_ENCODING, "identity");
+            }
+            if self.is_own(&url) {
+                request =
+                    self.log_in(request).map_err(|error| (SourceError::Down(error.to_string()), false))?;
+            }
+            let response = request.send().map_err(|error| {
+                // A server that is too busy to answer is not helped by being asked again.
+                let is_worth_retrying = !error.is_timeout();
+                (SourceError::unavailable(explain_network(error)), is_worth_retrying)
+            })?;
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .and_then(|value| url.join(value.to_str().ok()?).ok());
+            match location.filter(|_| response.status().is_redirection()) {
+                Some(next) => url = next,
+                None => {
+                    let is_worth_retrying = http::is_transient(response.status());
+                    return self.judge(response).map_err(|error| (error, is_worth_retrying));
+                }
+            }
+        }
+        Err((SourceError::Down("the server redirects in a circle, as login pages do".into()), false))
+    }
+
+    /// Credentials go to the configured server only, or to it over HTTPS.
+    fn is_own(&self, url: &Url) -> bool {
+        let is_upgrade = url.scheme() == "https" && url.port().is_none() && self.base.port().is_none();
+        url.origin() == self.base.origin() || (is_upgrade && url.host() == self.base.host())
+    }
+
+    fn log_in(&self, mut request: RequestBuilder) -> Result<RequestBuilder, SecretError> {
+        let login = &self.login;
+        if let Some(token) = &login.token {
+            request = request.bearer_auth(token.reveal()?);
+        } else if let Some(username) = &login.username {
+            request = request.basic_auth(username, login.password.as_ref().map(Secret::reveal).transpose()?);
+        }
+        for (name, value) in &login.headers {
+            request = request.header(name, value.reveal()?);
+        }
+        let cookies = login.cookies.iter().map(|(name, value)| Ok(format!("{name}={}", value.reveal()?)));
+        let cookies = cookies.collect::<Result<Vec<_>, SecretError>>()?.join("; ");
+        Ok(if cookies.is_empty() { request } else { request.header(header::COOKIE, cookies) })
+    }
+
+    fn judge(&self, response: Response) -> Result<Response, SourceError> {
+        let status = response.status();
+        let header_has = |name, clue| {
+            response
+                .headers()
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .is_some_and(|value: &str| value.contains(clue))
+        };
+        let elsewhere = match response.url().host_str().filter(|_| !self.is_own(response.url())) {
+            Some(host) => format!(" after a redirect to {host}, which gets no credentials"),
+            None => String::new(),
+        };
+        Err(match status {
+            _ if status.is_success() && header_has(header::CONTENT_TYPE, "html") => SourceError::Down(format!(
+                "the server answered with a web page{elsewhere}, probably a login page; check the credentials or cookies, and the address"
+            )),
+            _ if status.is_success() => return Ok(response),
+            StatusCode::UNAUTHORIZED if header_has(header::WWW_AUTHENTICATE, "Negotiate") => SourceError::Down(
+                "the server wants Kerberos (401), which ignis does not speak; go through Knox or pass a hadoop.auth cookie".into(),
+            ),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::PROXY_AUTHENTICATION_REQUIRED => SourceError::Down(format!(
+                "the server refused the login ({status}){elsewhere}; check the username and password, or the token"
+            )),
+            _ if http::is_transient(status) => {
+                SourceError::Unavailable { reason: format!("the server answered {status}"), retry_after: http::retry_after(&response) }
+            }
+            _ => SourceError::BadLog(format!("the server answered {status}{elsewhere}")),
+        })
+    }
+}
+
+fn explain_network(error: reqwest::Error) -> String {
+    let text = http::explain(&error.without_url());
+    let hint = if text.contains("UnknownIssuer") { "; for a private CA, set --ca-file" } else { "" };
+    format!("{text}{hint}")
+}

@@ -1,0 +1,144 @@
+//! Lists applications and opens their bytes: History Servers, local disks and object stores.
+
+mod archive;
+mod bucket;
+mod folder;
+mod history_server;
+mod layout;
+mod local;
+mod settings;
+
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use folder::Folder;
+pub use history_server::{HistoryServer, RunLink, Wanted};
+pub use layout::{LogFiles, Part};
+pub use local::{stdin, write_atomically};
+pub use settings::{Feed, SourceSettings};
+
+use crate::units::{Bytes, Timestamp};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SourceError {
+    /// Nothing can be read from the source, for instance because it refuses the login.
+    #[error("{0}")]
+    Down(String),
+    /// The bytes did not arrive this time, through no fault of the log.
+    #[error("{reason}")]
+    Unavailable { reason: String, retry_after: Option<Duration> },
+    /// This one log cannot be read.
+    #[error("{0}")]
+    BadLog(String),
+}
+
+impl SourceError {
+    pub fn unavailable(reason: impl ToString) -> Self {
+        Self::Unavailable { reason: reason.to_string(), retry_after: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct File {
+    /// With `/` between its parts.
+    pub path: String,
+    pub size: Bytes,
+    pub modified: Timestamp,
+}
+
+pub type Consume<'a> = &'a mut dyn FnMut(&mut (dyn Read + Send));
+
+/// Something that holds files.
+pub trait Storage: Send + Sync {
+    /// Lends `consume` the file's bytes from `offset` on.
+    fn read(&self, file: &File, offset: u64, consume: Consume) -> Result<(), SourceError>;
+}
+
+/// A storage with folders.
+trait Tree: Storage {
+    /// The file at `path`, or all the files below it.
+    fn files(&self, path: &str) -> Result<Vec<File>, SourceError>;
+    /// The paths of the folders directly below `path`.
+    fn folders(&self, path: &str) -> Result<Vec<String>, SourceError>;
+    fn write(&self, path: &str, content: &[u8]) -> Result<(), SourceError>;
+}
+
+/// The log of one application attempt, ready to be read.
+pub struct Log {
+    pub files: LogFiles,
+    pub storage: Arc<dyn Storage>,
+}
+
+/// A log as a source lists it.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Unique within the source, and the same before and after the application finishes.
+    pub key: String,
+    /// Changes whenever the log does.
+    pub version: String,
+    /// When the application ended, or else when its log last changed.
+    pub modified: Timestamp,
+    pub is_finished: bool,
+    pub place: Place,
+}
+
+impl Entry {
+    /// Whether its file or folder bears the id, alone or with an attempt or a codec after it.
+    pub fn is_named_after(&self, app_id: &str) -> bool {
+        let name = self.key.rsplit('/').next().unwrap_or_default().trim_start_matches("eventlog_v2_");
+        name.strip_prefix(app_id).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '_']))
+    }
+
+    pub fn is_named_like_a_log(&self) -> bool {
+        !matches!(&self.place, Place::Files(files) if !files.is_named_like_a_log())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Place {
+    Files(LogFiles),
+    Server { app_id: String, attempt: Option<String>, name: String, started: Timestamp },
+}
+
+pub enum Source {
+    Folder(Folder),
+    HistoryServer(Box<HistoryServer>),
+}
+
+impl Source {
+    /// `ended_after` lets a server leave out older applications. It may still list them.
+    pub fn list(&self, ended_after: Option<Timestamp>) -> Result<Vec<Entry>, SourceError> {
+        match self {
+            Self::Folder(folder) => folder.list(),
+            Self::HistoryServer(server) => server.list(ended_after),
+        }
+    }
+
+    /// A zip can hold several logs; everything else is one.
+    pub fn open(&self, entry: &Entry) -> Result<Vec<Log>, SourceError> {
+        match (self, &entry.place) {
+            (Self::Folder(folder), Place::Files(files)) => folder.open(files),
+            (Self::HistoryServer(server), Place::Server { app_id, attempt, .. }) => {
+                server.download(app_id, attempt.as_deref())
+            }
+            _ => Err(SourceError::BadLog("it was listed by another source".into())),
+        }
+    }
+
+    /// Where the source is, without credentials.
+    pub fn address(&self) -> &str {
+        match self {
+            Self::Folder(folder) => folder.address(),
+            Self::HistoryServer(server) => server.address(),
+        }
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self, Self::Folder(folder) if folder.is_local())
+    }
+
+    pub fn is_server(&self) -> bool {
+        matches!(self, Self::HistoryServer(_))
+    }
+}
