@@ -9,5 +9,6 @@ pub mod units;
 pub mod eventlog;
 pub mod http;
 
+pub mod application;
 pub mod source;
 
