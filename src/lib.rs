@@ -12,3 +12,7 @@ pub mod http;
 pub mod application;
 pub mod source;
 
+pub mod rules;
+
+pub mod analysis;
+

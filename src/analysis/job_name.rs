@@ -1,0 +1,156 @@
+//! The name that all runs of a recurring job share.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::Naming;
+use crate::application::Application;
+use crate::text::mask::pattern;
+use crate::text::{one_line, shorten};
+
+const LONGEST: usize = 120;
+const SEPARATORS: [char; 12] = [' ', '-', '_', '.', ':', '/', '=', ',', '#', '@', '|', '+'];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JobName(pub String);
+
+impl fmt::Display for JobName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+static UUID_OR_DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let time =
+        r"(?:[T _-]+[0-9]{2}(?:[:_.-]?[0-9]{2}){0,2}(?:[.,][0-9]+)?(?:Z| UTC|[+-][0-9]{2}:?[0-9]{2})?)?";
+    let month = "(?:0[1-9]|1[0-2])";
+    let dates = [
+        r"(?:19|20)[0-9]{2}[-_/.][0-9]{1,2}[-_/.][0-9]{1,2}".to_owned(),
+        r"[0-9]{1,2}[-_/.](?:[0-9]{1,2}|[A-Z][a-z]{2})[-_/.]20[0-9]{2}".to_owned(),
+        format!("20[0-9]{{2}}{month}[0-3][0-9][0-9]*"),
+        format!("20[0-9]{{2}}[-_/.](?:{month}|W[0-9]{{2}}|Q[1-4])"),
+    ];
+    let hex = "[0-9a-fA-F]";
+    pattern(&format!(
+        "{hex}{{8}}(?:[-_]{hex}{{4}}){{3}}[-_]{hex}{{12}}|(?:{}){time}|[0-9]{{2}}:[0-9]{{2}}(?::[0-9]{{2}})?",
+        dates.join("|")
+    ))
+});
+
+impl JobName {
+    /// The name, and whether it stands for interactive work.
+    pub(super) fn of(app: &Application, naming: &Naming) -> (Self, bool) {
+        let chosen = app.settings.get(&naming.property).filter(|name| !name.is_empty()).map(str::to_owned);
+        let databricks_job = || app.databricks_job_name().filter(|_| app.is_databricks);
+        let given = databricks_job().unwrap_or_else(|| app.name.clone());
+        let (name, is_interactive) = match chosen.or_else(|| naming.apply(&given)) {
+            Some(name) => (name, false),
+            None if app.is_interactive() => {
+                let cluster = app.settings.get("spark.databricks.clusterUsageTags.clusterName");
+                let owner = cluster.or(Some(app.user.as_str()).filter(|user| !user.is_empty()));
+                (format!("interactive:{}", owner.unwrap_or("unknown")), true)
+            }
+            // The number in this name is the job's, not a run's.
+            None if given.starts_with("databricks-job-") => (given, false),
+            None => (Self::without_run_marks(&given), false),
+        };
+        let name = Some(shorten(&one_line(&name), LONGEST)).filter(|name| !name.is_empty());
+        (Self(name.unwrap_or_else(|| "unnamed".into())), is_interactive)
+    }
+
+    /// Drops dates, times, UUIDs, hashes and counters. Numbers that are part of a word (`s3`), and
+    /// short ones that no word marks as a counter (`us-east-1`), tell jobs apart and stay.
+    pub fn without_run_marks(name: &str) -> String {
+        const COUNTER_WORDS: [&str; 9] =
+            ["run", "attempt", "try", "retry", "batch", "build", "execution", "iteration", "id"];
+        /// Airflow starts its run ids with these.
+        const RUN_KINDS: [&str; 3] = ["scheduled", "manual", "backfill"];
+        const GAP: &str = "\0";
+        if !name.contains(|c: char| c.is_ascii_digit()) {
+            return name.to_owned();
+        }
+        let name = UUID_OR_DATE.replace_all(name, format!("\t{GAP}\t"));
+        let is_separator = |c: char| SEPARATORS.contains(&c) || "()[]\t".contains(c);
+        // Each word with the separators before it.
+        let mut kept: Vec<(&str, &str)> = Vec::new();
+        let mut rest = &*name;
+        while let Some(start) = rest.find(|c| !is_separator(c)) {
+            let end = rest[start..].find(is_separator).map_or(rest.len(), |length| start + length);
+            let (before, word) = (&rest[..start], &rest[start..end]);
+            rest = &rest[end..];
+            let previous = kept.last().map(|(_, word)| word.to_ascii_lowercase()).unwrap_or_default();
+            let digits = word.bytes().filter(u8::is_ascii_digit).count();
+            let stem = word.trim_end_matches(|c: char| c.is_ascii_digit()).to_ascii_lowercase();
+            let is_number = digits == word.len();
+            let is_hash = word.len() >= 7 && digits >= 2 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+            let follows_counter_word = COUNTER_WORDS.contains(&previous.as_str());
+            let is_mark = word == GAP
+                || is_hash
+                || digits >= 8
+                || (is_number && (digits >= 3 || follows_counter_word || before.contains('#')))
+                || (digits > 0 && COUNTER_WORDS.contains(&stem.as_str()));
+            if !is_mark {
+                kept.push((before, word));
+            } else if kept.len() > 1
+                && ((follows_counter_word && previous != "batch")
+                    || (RUN_KINDS.contains(&previous.as_str()) && before.starts_with("__")))
+            {
+                kept.pop();
+            }
+        }
+        let joined: String = kept
+            .iter()
+            .flat_map(|(before, word)| [*before, *word])
+            .chain([rest])
+            .filter(|piece| *piece != "\t")
+            .collect();
+        let joined = joined.replace('\t', "");
+        let is_balanced = |open, close| joined.matches(open).count() == joined.matches(close).count();
+        let joined = if is_balanced('(', ')') && is_balanced('[', ']') {
+            joined
+        } else {
+            joined.replace(['(', ')', '[', ']'], "")
+        };
+        joined.trim_matches(SEPARATORS).to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_of_one_job_get_one_name() {
+        for name in [
+            "orders-etl",
+            "orders-etl 2026-12-21",
+            "orders-etl_20261221",
+            "orders-etl-2026-12-21T03:00:00.123+01:00",
+            "orders-etl (2026/12/21 03:00)",
+            "orders-etl-1798873511999",
+            "orders-etl-6588643e-6198-4936-b98e-70d7e09bd58a",
+            "orders-etl-7f3a9c21",
+            "orders-etl #7",
+            "orders-etl-run-42",
+            "orders-etl_run7",
+            "orders-etl-10423",
+            "orders-etl__scheduled__2026-12-21T03:00:00+00:00",
+            "2026-12-21 orders-etl",
+            "orders-2026-12-21-etl",
+        ] {
+            assert_eq!(JobName::without_run_marks(name), "orders-etl", "{name}");
+        }
+    }
+
+    #[test]
+    fn numbers_that_tell_jobs_apart_stay() {
+        for name in
+            ["etl-s3", "etl-s4", "load-us-east-1", "tpcds_q72", "model-v2.1", "step 2 (eu)", "sha256-index"]
+        {
+            assert_eq!(JobName::without_run_marks(name), name);
+        }
+    }
+}
