@@ -16,3 +16,6 @@ pub mod rules;
 
 pub mod analysis;
 
+pub mod history;
+pub mod render;
+

@@ -1,0 +1,82 @@
+//! How values are stored in columns.
+
+use std::cell::RefCell;
+
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::analysis::JobName;
+use crate::units::{Count, Millis, Timestamp};
+
+/// A value stored as JSON text.
+pub struct Json<T>(pub T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        serde_json::to_string(&self.0)
+            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?
+            .into_sql(column)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+/// A value read from JSON that [`pack`] compressed.
+pub struct Packed<T>(pub T);
+
+pub fn pack(value: &impl Serialize) -> anyhow::Result<Vec<u8>> {
+    thread_local! {
+        // Setting one up costs more than compressing a small run does.
+        static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
+    }
+    let json = serde_json::to_vec(value)?;
+    Ok(COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&json))?)
+}
+
+pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> std::io::Result<T> {
+    Ok(serde_json::from_slice(&zstd::decode_all(bytes)?)?)
+}
+
+impl<T: DeserializeOwned> FromSql for Packed<T> {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        unpack(value.as_blob()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+macro_rules! integer_column {
+    ($($name:ty),*) => {$(
+        impl ToSql for $name {
+            fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+                // Low enough that no sum of a state's rows overflows.
+                const LIMIT: i128 = 1 << 44;
+                (i128::from(self.0).clamp(-LIMIT, LIMIT) as i64).into_sql(column)
+            }
+        }
+
+        impl FromSql for $name {
+            fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+                let number = value.as_i64()?;
+                i128::from(number).try_into().map(Self).map_err(|_| FromSqlError::OutOfRange(number))
+            }
+        }
+    )*};
+}
+
+integer_column!(Timestamp, Millis, Count);
+
+impl ToSql for JobName {
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(column)
+    }
+}
+
+impl FromSql for JobName {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        String::column_result(value).map(Self)
+    }
+}

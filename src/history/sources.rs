@@ -1,0 +1,68 @@
+//! The health of each source.
+
+use anyhow::Context;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::History;
+use super::columns::Json;
+use crate::units::{Bytes, Count, Millis, Timestamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SourceId(pub(super) i64);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceStatus {
+    /// When it was first listed. What it held then is its backlog.
+    pub first_listed: Option<Timestamp>,
+    pub last_full_listing: Option<Timestamp>,
+    pub full_listing_size: Count,
+    pub last_pass: Option<Timestamp>,
+    pub pass_duration: Millis,
+    pub last_success: Option<Timestamp>,
+    /// Why the last pass failed, if it did.
+    pub error: Option<String>,
+    /// The source asked to be left alone until then.
+    pub paused_until: Option<Timestamp>,
+    /// Finished logs that are still to be read, and those of them that are backlog.
+    pub waiting: Count,
+    pub backlog_waiting: Count,
+    pub backlog_read: Count,
+    pub is_backlog_announced: bool,
+    pub errors: Count,
+    pub bytes_read: Bytes,
+}
+
+impl SourceStatus {
+    pub fn is_up(&self) -> bool {
+        self.error.is_none() && self.last_success.is_some()
+    }
+}
+
+impl History {
+    /// `None` for a source that no pass has tried.
+    pub fn source_status(
+        &self,
+        address: &str,
+        cluster: &str,
+    ) -> anyhow::Result<Option<(SourceId, SourceStatus)>> {
+        let sql = "SELECT id, status FROM sources WHERE address = ? AND cluster = ?";
+        Ok(self
+            .rows(sql, [address, cluster], |row| Ok((SourceId(row.get(0)?), row.get::<_, Json<_>>(1)?.0)))?
+            .pop())
+    }
+
+    pub fn add_source(&self, address: &str, cluster: &str) -> anyhow::Result<(SourceId, SourceStatus)> {
+        self.execute(
+            "INSERT OR IGNORE INTO sources (address, cluster, status) VALUES (?, ?, '{}')",
+            [address, cluster],
+        )?;
+        self.source_status(address, cluster)?.context("the source was not stored")
+    }
+
+    pub fn save_source(&self, source: SourceId, status: &SourceStatus) -> anyhow::Result<()> {
+        self.execute("UPDATE sources SET status = ? WHERE id = ?", params![Json(status), source.0])?;
+        Ok(())
+    }
+}

@@ -1,0 +1,221 @@
+//! The page of one run, as a file and as `serve` shows it.
+
+use askama::Template;
+
+use super::Frame;
+use super::charts::{self, Figure, Ink, Line, as_count, as_time};
+use super::plan::{self, PlanRow};
+use crate::analysis::{Profile, Report};
+use crate::application::{Batch, Outline};
+use crate::render::report;
+use crate::rules::Finding;
+use crate::units::{Bytes, Count, Millis, core_time, percent};
+
+/// Later findings get no charts or plan, which keeps the page small.
+const FINDINGS_ILLUSTRATED: usize = 12;
+
+/// Where a served page stands.
+pub struct Site {
+    pub root: &'static str,
+    /// The job's page, from the root.
+    pub job_path: String,
+    pub is_running: bool,
+}
+
+#[derive(Template)]
+#[template(path = "run.html")]
+pub struct RunPage<'a> {
+    frame: Frame,
+    report: &'a Report,
+    job_path: Option<String>,
+    outcome: &'static str,
+    tiles: Vec<(&'static str, String)>,
+    findings: Vec<FindingView<'a>>,
+    timeline: Vec<Figure>,
+    streams: Vec<StreamView<'a>>,
+    settings: Vec<(&'a String, &'a String)>,
+}
+
+struct FindingView<'a> {
+    finding: &'a Finding,
+    evidence: Vec<(String, String)>,
+    figures: Vec<Figure>,
+    plan: Vec<PlanRow>,
+    history_url: Option<String>,
+}
+
+struct StreamView<'a> {
+    label: &'a str,
+    facts: Vec<String>,
+    figures: Vec<Figure>,
+}
+
+impl<'a> RunPage<'a> {
+    pub fn new(profile: &'a Profile, site: Option<Site>) -> Self {
+        let (report, outline) = (&profile.report, &profile.outline);
+        let flagged: Vec<_> = report.findings.iter().filter_map(Finding::stage).collect();
+        let streams = report.run.streams.iter().map(|stream| {
+            let batches = outline.streams.iter().rfind(|drawn| drawn.label == stream.label());
+            StreamView {
+                label: stream.label(),
+                facts: report::stream_facts(stream),
+                figures: batches.map(|drawn| stream_figures(&drawn.batches)).unwrap_or_default(),
+            }
+        });
+        let stages =
+            (report.run.streams.is_empty() || !flagged.is_empty()).then(|| charts::stages(outline, &flagged));
+        Self {
+            frame: Frame { title: report.title().to_owned(), root: site.as_ref().map(|site| site.root) },
+            outcome: if site.as_ref().is_some_and(|site| site.is_running) {
+                "running"
+            } else {
+                report.run.outcome.as_str()
+            },
+            job_path: site.map(|site| site.job_path),
+            tiles: tiles(report),
+            findings: report
+                .findings
+                .iter()
+                .zip(0..)
+                .map(|(finding, rank)| FindingView::new(finding, profile, rank < FINDINGS_ILLUSTRATED))
+                .collect(),
+            timeline: [Some(charts::cores(outline)), stages]
+                .into_iter()
+                .flatten()
+                .filter(|_| !outline.stages.is_empty())
+                .collect(),
+            streams: streams.collect(),
+            settings: outline.settings.iter().collect(),
+            report,
+        }
+    }
+}
+
+fn tiles(report: &Report) -> Vec<(&'static str, String)> {
+    let (summary, totals) = (&report.run.summary, &report.run.summary.totals);
+    let mut tiles = vec![
+        ("Duration", summary.duration().to_string()),
+        ("Core time", core_time(summary.core_seconds)),
+        ("Cores busy", percent(summary.busy_ratio)),
+        ("Tasks", totals.tasks.to_string()),
+    ];
+    let sizes = [
+        ("Input", totals.input_bytes),
+        ("Shuffle", totals.shuffle_write_bytes),
+        ("Spill", totals.disk_spill_bytes),
+    ];
+    tiles.extend(
+        sizes
+            .into_iter()
+            .filter(|(_, size)| *size > Bytes::ZERO)
+            .map(|(name, size)| (name, size.to_string())),
+    );
+    tiles.extend(
+        (summary.avoidable.core_seconds > 0.0)
+            .then(|| ("Could save", core_time(summary.avoidable.core_seconds))),
+    );
+    tiles.extend(
+        summary.avoidable_money.filter(|&money| money > 0.0).map(|money| ("In money", format!("{money:.2}"))),
+    );
+    tiles
+}
+
+impl<'a> FindingView<'a> {
+    fn new(finding: &'a Finding, profile: &Profile, is_illustrated: bool) -> Self {
+        let (outline, details) = (&profile.outline, &finding.details);
+        let query = outline.queries.iter().find(|query| is_illustrated && Some(query.id) == details.query_id);
+        let history_url = profile.report.run.history_url.as_ref().zip(finding.stage());
+        Self {
+            finding,
+            evidence: details.evidence.iter().map(|(name, &value)| evidence(name, value)).collect(),
+            figures: if is_illustrated { spread(finding, outline) } else { Vec::new() },
+            plan: query.map(|query| plan::rows(&query.plan, details.plan_node)).unwrap_or_default(),
+            history_url: history_url.map(|(link, stage)| link.to_stage(stage.id, stage.attempt)),
+        }
+    }
+}
+
+/// The name of a piece of evidence ends in its unit.
+fn evidence(name: &str, value: f64) -> (String, String) {
+    let (label, shown) = match name.rsplit_once('_') {
+        Some((label, "seconds")) => (label, Millis::from_seconds(value).to_string()),
+        Some((label, "bytes")) => (label, Bytes(value as u64).to_string()),
+        _ if value.fract() == 0.0 || value >= 100.0 => (name, Count(value as u64).to_string()),
+        _ => (name, format!("{value:.2}")),
+    };
+    (label.replace('_', " "), shown)
+}
+
+fn spread(finding: &Finding, outline: &Outline) -> Vec<Figure> {
+    let Some(stage) =
+        outline.stages.iter().find(|stage| Some(stage.key) == finding.stage() && stage.spread.len() > 1)
+    else {
+        return Vec::new();
+    };
+    let median = stage.spread[stage.spread.len() / 2].0;
+    let values = |of: fn(&(Millis, Count, Bytes)) -> f64| -> Vec<_> {
+        stage
+            .spread
+            .iter()
+            .map(|task| (of(task), if task.0 / median >= 3.0 { Ink::Flagged } else { Ink::Main }))
+            .collect()
+    };
+    let which = if Count::of(stage.spread.len()) < stage.tasks {
+        format!("{} of {} tasks", stage.spread.len(), stage.tasks)
+    } else {
+        "each task".to_owned()
+    };
+    let mut figures = vec![charts::bars(
+        &format!("Time of {which}, fastest to slowest"),
+        &values(|task| task.0.as_seconds()),
+        &as_time,
+        Vec::new(),
+    )];
+    if stage.spread.iter().any(|task| task.1 > Count::ZERO) {
+        figures.push(charts::bars(
+            "Records read by the same tasks",
+            &values(|task| task.1.as_f64()),
+            &as_count,
+            Vec::new(),
+        ));
+    } else if stage.spread.iter().any(|task| task.2 > Bytes::ZERO) {
+        figures.push(charts::bars(
+            "Bytes read by the same tasks",
+            &values(|task| task.2.as_f64()),
+            &|bytes| Bytes(*bytes as u64).to_string(),
+            Vec::new(),
+        ));
+    }
+    figures
+}
+
+fn stream_figures(batches: &[Batch]) -> Vec<Figure> {
+    let [first, _, ..] = batches else { return Vec::new() };
+    let line = |name, ink, of: fn(&Batch) -> Option<f64>| {
+        let points = batches
+            .iter()
+            .filter_map(|batch| Some((batch.began.since(first.began).as_seconds(), of(batch)?)));
+        Line { name, ink, points: points.collect() }
+    };
+    let rates = vec![
+        line("processed", Ink::Main, |batch| Some(batch.processing_rate())),
+        line("arriving", Ink::Flagged, |batch| Some(batch.input_rate())),
+    ];
+    let charts: [(&str, Vec<Line>, charts::Format); 5] = [
+        ("Rows a second", rates, &as_count),
+        ("Batch time", vec![line("", Ink::Main, |batch| Some(batch.duration.as_seconds()))], &as_time),
+        ("Lag, in offsets", vec![line("", Ink::Main, |batch| batch.lag.map(Count::as_f64))], &as_count),
+        ("Rows in state", vec![line("", Ink::Main, |batch| Some(batch.state_rows.as_f64()))], &as_count),
+        (
+            "Watermark delay",
+            vec![line("", Ink::Main, |batch| batch.watermark_delay().map(Millis::as_seconds))],
+            &as_time,
+        ),
+    ];
+    let has_data = |lines: &[Line]| lines.iter().flat_map(|line| &line.points).any(|point| point.1 > 0.0);
+    charts
+        .into_iter()
+        .filter(|(_, lines, _)| has_data(lines))
+        .map(|(caption, lines, format)| charts::lines(caption, lines, format))
+        .collect()
+}

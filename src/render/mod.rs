@@ -1,0 +1,11 @@
+//! Output formats. `document` says what a report, comparison or listing contains, and `terminal`,
+//! `markdown` and `html` each say once how such a document looks.
+
+pub mod comparison;
+pub mod document;
+pub mod html;
+pub mod log_lines;
+pub mod markdown;
+pub mod report;
+pub mod rules;
+pub mod terminal;
