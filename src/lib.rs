@@ -19,3 +19,9 @@ pub mod analysis;
 pub mod history;
 pub mod render;
 
+pub mod metrics;
+pub mod notify;
+
+pub mod poller;
+pub mod web;
+

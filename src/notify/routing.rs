@@ -1,0 +1,118 @@
+//! Which findings are worth a message, and which channels get them.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::Notifier;
+use crate::analysis::{Pattern, Report};
+use crate::history::{Audience, JobKey, News};
+use crate::rules::{Finding, RuleId, Severity};
+use crate::units::Timestamp;
+
+/// A condition that is left out matches everything.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    pub channel: String,
+    job: Option<Pattern>,
+    cluster: Option<Pattern>,
+    user: Option<Pattern>,
+    queue: Option<Pattern>,
+    #[serde(default)]
+    rules: Vec<RuleId>,
+    min_severity: Option<Severity>,
+    #[serde(default, with = "humantime_serde")]
+    min_cost: Option<Duration>,
+    min_core_hours: Option<f64>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ignore {
+    job: Option<Pattern>,
+    cluster: Option<Pattern>,
+    #[serde(default)]
+    rules: Vec<RuleId>,
+    pub reason: String,
+    /// The last day on which it holds, in UTC.
+    #[serde(default, deserialize_with = "date")]
+    pub until: Option<chrono::NaiveDate>,
+}
+
+/// A TOML date, with or without quotes.
+fn date<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<chrono::NaiveDate>, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        toml::Value::Datetime(date) => date.to_string(),
+        _ => String::new(),
+    };
+    text.parse().map(Some).map_err(|_| serde::de::Error::custom("expected a date such as 2027-03-31"))
+}
+
+fn fits(pattern: &Option<Pattern>, name: &str) -> bool {
+    pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
+}
+
+impl Route {
+    /// Whether the route takes any finding of this job.
+    pub(super) fn covers(&self, key: &JobKey) -> bool {
+        fits(&self.job, &key.job.0) && fits(&self.cluster, &key.cluster)
+    }
+
+    fn takes(&self, news: &News) -> bool {
+        let (finding, cost) = (&news.finding, news.finding.cost);
+        let is_dear = self.min_cost.is_none_or(|least| cost.wall() >= least.into())
+            && self.min_core_hours.is_none_or(|least| cost.core_seconds / 3600.0 >= least);
+        self.covers(&news.key)
+            && fits(&self.user, &news.user)
+            && fits(&self.queue, news.queue.as_deref().unwrap_or_default())
+            && (self.rules.is_empty() || self.rules.contains(&finding.rule))
+            && self.min_severity.is_none_or(|least| finding.severity >= least)
+            && (is_dear || finding.is_failure())
+    }
+}
+
+impl Ignore {
+    pub fn has_ended(&self) -> bool {
+        self.until.is_some_and(|until| Timestamp::now().utc().date_naive() > until)
+    }
+
+    fn hides(&self, key: &JobKey, rule: RuleId) -> bool {
+        !self.has_ended()
+            && fits(&self.job, &key.job.0)
+            && fits(&self.cluster, &key.cluster)
+            && (self.rules.is_empty() || self.rules.contains(&rule))
+    }
+}
+
+impl Notifier {
+    pub(super) fn is_ignored(&self, key: &JobKey, rule: RuleId) -> bool {
+        self.settings.ignores.iter().any(|ignore| ignore.hides(key, rule))
+    }
+
+    /// A channel that no route names gets everything.
+    pub(super) fn is_routed(&self, channel: &str, matches: impl Fn(&Route) -> bool) -> bool {
+        let mut routes = self.settings.routes.iter().filter(|route| route.channel == channel).peekable();
+        routes.peek().is_none() || routes.any(matches)
+    }
+}
+
+impl Audience for Notifier {
+    fn is_news(&self, key: &JobKey, report: &Report, finding: &Finding) -> bool {
+        let (settings, summary) = (&self.settings, &report.run.summary);
+        let share = (finding.cost.wall() / summary.duration())
+            .max(finding.cost.core_seconds / summary.core_seconds.max(0.001));
+        // Findings about the application as a whole have floors of their own.
+        let matters = finding.is_failure() || finding.stage_id.is_none() || share >= settings.min_share;
+        matters
+            && finding.severity >= settings.min_severity
+            && (settings.interactive || !report.run.interactive)
+            && !self.is_ignored(key, finding.rule)
+    }
+
+    fn channels_for(&self, news: &News) -> Vec<String> {
+        let names = self.channels.keys().filter(|_| !self.is_ignored(&news.key, news.finding.rule));
+        names.filter(|name| self.is_routed(name, |route| route.takes(news))).cloned().collect()
+    }
+}

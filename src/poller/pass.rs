@@ -1,0 +1,265 @@
+//! The steps of a pass.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::PollSettings;
+use super::crew::Crew;
+use super::plan::{self, Planner, Step, Task};
+use super::visit::{PassSummary, Visit, begin_visit, partial_listing_from, store};
+use super::work::{Done, Worker};
+use crate::analysis::Policy;
+use crate::eventlog::STACK_SIZE;
+use crate::history::{History, LogStatus};
+use crate::notify::Notifier;
+use crate::source::{Entry, Feed, SourceError};
+use crate::units::{Count, Timestamp};
+
+/// Results are stored in batches, since a transaction costs more than a small log does.
+const BATCH_TIME: Duration = Duration::from_millis(200);
+
+pub struct Poller {
+    pub feeds: Vec<Feed>,
+    pub policy: Policy,
+    pub settings: PollSettings,
+    pub notifier: Notifier,
+    /// Treats the backlog as news and delivers nothing.
+    pub is_dry_run: bool,
+}
+
+/// Which logs to read once more.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Redo {
+    pub failed: bool,
+    pub recorded: bool,
+}
+
+impl Poller {
+    /// `on_progress` is called now and then during a long pass, with the state in order.
+    pub fn pass(
+        &self,
+        history: &History,
+        redo: Redo,
+        stop: &AtomicBool,
+        on_progress: &dyn Fn(),
+    ) -> anyhow::Result<PassSummary> {
+        let (began, now) = (Instant::now(), Timestamp::now());
+        let mut visits = history.transaction(|| {
+            self.feeds.iter().map(|feed| begin_visit(history, feed, redo)).collect::<anyhow::Result<Vec<_>>>()
+        })?;
+        let mut summary = PassSummary::default();
+        self.read_sources(history, &mut visits, &mut summary, redo, stop, on_progress)?;
+        history.settle(&self.policy, &self.notifier)?;
+        history.transaction(|| {
+            for visit in &mut visits {
+                let status = &mut visit.summary.status;
+                (status.last_pass, status.pass_duration) = (Some(now), began.elapsed().into());
+                status.last_success = if status.error.is_none() { Some(now) } else { status.last_success };
+                visit.summary.unread = history.failed_logs(visit.id, 0)?.0;
+                visit.summary.running = Count::of(history.running_jobs(visit.id)?.len());
+            }
+            self.flag_missing_runs(history, &visits, now)?;
+            if !self.is_dry_run {
+                self.announce_backlogs(history, &mut visits, now)?;
+                self.notifier.write_messages(history, Timestamp::now())?;
+            }
+            visits.iter().try_for_each(|visit| history.save_source(visit.id, &visit.summary.status))
+        })?;
+        history.prune(self.settings.retention(), now)?;
+        summary.messages_sent = self.notifier.deliver(history, Timestamp::now())?;
+        summary.sources = visits.into_iter().map(|visit| visit.summary).collect();
+        Ok(summary)
+    }
+
+    /// Each source is listed and read by threads of its own, so that one that hangs holds up no other.
+    /// This thread alone touches the state.
+    fn read_sources<'a>(
+        &'a self,
+        history: &History,
+        visits: &mut [Visit<'a>],
+        summary: &mut PassSummary,
+        redo: Redo,
+        stop: &AtomicBool,
+        on_progress: &dyn Fn(),
+    ) -> anyhow::Result<()> {
+        enum Event<'a> {
+            Listed(Result<Vec<Entry>, SourceError>, bool, mpsc::Sender<Crew<'a>>),
+            Done(Step, Box<Done>),
+            GaveUp,
+        }
+        let deadline = Instant::now() + self.settings.budget().min(Duration::from_hours(24 * 365));
+        thread::scope(|scope| {
+            let (events, inbox) = mpsc::sync_channel(256);
+            for (index, visit) in
+                visits.iter().enumerate().filter(|(_, visit)| visit.summary.status.paused_until.is_none())
+            {
+                let (feed, events, from) = (visit.feed, events.clone(), partial_listing_from(visit, redo));
+                scope.spawn(move || {
+                    let (reply, planned) = mpsc::channel();
+                    events
+                        .send((index, Event::Listed(feed.source.list(from), from.is_none(), reply)))
+                        .ok()?;
+                    let crew: Crew = planned.recv().ok()?;
+                    let work = || {
+                        crew.work(deadline, stop, |task, done| {
+                            events.send((index, Event::Done(task.step, done.into()))).is_ok()
+                        })
+                    };
+                    thread::scope(|scope| {
+                        for _ in 0..self.settings.concurrency(&feed.source).min(crew.tasks().len()) {
+                            drop(thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work));
+                        }
+                    });
+                    crew.has_given_up().then(|| events.send((index, Event::GaveUp)).ok())?
+                });
+            }
+            drop(events);
+
+            let mut last_progress = Instant::now();
+            while let Ok(first) = inbox.recv() {
+                let until = Instant::now() + BATCH_TIME;
+                let more = std::iter::from_fn(|| {
+                    inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok()
+                });
+                history.transaction(|| {
+                    for (index, event) in [first].into_iter().chain(more) {
+                        let visit = &mut visits[index];
+                        match event {
+                            Event::Listed(Ok(entries), is_full, reply) => {
+                                drop(reply.send(self.plan(history, visit, entries, is_full)?))
+                            }
+                            Event::Listed(Err(error), ..) => visit.fail(&error),
+                            Event::Done(step, done) => {
+                                store(history, visit, summary, step, *done, self.is_dry_run)?
+                            }
+                            Event::GaveUp => visit.give_up(),
+                        }
+                    }
+                    visits.iter().try_for_each(|visit| history.save_source(visit.id, &visit.summary.status))
+                })?;
+                if last_progress.elapsed() > Duration::from_secs(15) {
+                    history.settle(&self.policy, &self.notifier)?;
+                    on_progress();
+                    last_progress = Instant::now();
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn plan<'a>(
+        &'a self,
+        history: &History,
+        visit: &mut Visit<'a>,
+        entries: Vec<Entry>,
+        is_full: bool,
+    ) -> anyhow::Result<Crew<'a>> {
+        let (now, is_server) = (Timestamp::now(), visit.feed.source.is_server());
+        let status = &mut visit.summary.status;
+        let since = self.settings.since.map(|since| now - since.into());
+        let planner = Planner {
+            now,
+            quiet_after: self.settings.quiet_after(),
+            since,
+            is_server,
+            was_down: status.error.take().is_some(),
+        };
+        let is_first = status.first_listed.is_none();
+        let first_listed = *status.first_listed.get_or_insert(now);
+        (visit.is_listed, visit.summary.listed) = (true, Count::of(entries.len()));
+
+        let mut known = history.logs(visit.id)?;
+        let mut tasks = Vec::new();
+        for entry in entries {
+            let log = match known.remove(&entry.key) {
+                Some(log) => log,
+                // A server lists gradually after a start, so there the backlog goes by time.
+                None if is_server => {
+                    LogStatus { is_backlog: entry.modified < first_listed, ..LogStatus::default() }
+                }
+                None => LogStatus { is_backlog: is_first, ..LogStatus::default() },
+            };
+            if is_first && !is_server {
+                history.save_log(visit.id, &entry.key, &log)?;
+            } else if log.is_unlisted {
+                history.mark_unlisted(visit.id, &entry.key, None)?;
+            }
+            if let Some(step) = planner.step(&entry, &log) {
+                let checkpoint = log
+                    .notes
+                    .as_ref()
+                    .map(|_| history.checkpoint(visit.id, &entry.key))
+                    .transpose()?
+                    .flatten();
+                tasks.push(Task { entry, status: log, step, checkpoint });
+            }
+        }
+        if is_full {
+            (status.last_full_listing, status.full_listing_size) = (Some(now), visit.summary.listed);
+            for (key, _) in known.iter().filter(|(_, log)| !log.is_unlisted) {
+                history.mark_unlisted(visit.id, key, Some(now))?;
+            }
+        }
+        plan::order(&mut tasks);
+        let waiting = || tasks.iter().filter(|task| task.step == Step::Record);
+        status.waiting = Count::of(waiting().count());
+        status.backlog_waiting = Count::of(waiting().filter(|task| task.status.is_backlog).count());
+        let worker =
+            Worker { feed: visit.feed, policy: &self.policy, running_budget: self.settings.running_budget() };
+        Ok(Crew::new(worker, tasks))
+    }
+
+    fn flag_missing_runs(&self, history: &History, visits: &[Visit], now: Timestamp) -> anyhow::Result<()> {
+        for cluster in visits.iter().map(|visit| visit.feed.cluster.as_str()).collect::<BTreeSet<_>>() {
+            let visits = || visits.iter().filter(|visit| visit.feed.cluster == cluster);
+            // A server that lists nothing is starting up.
+            if visits().all(|visit| visit.is_current() && visit.summary.listed > Count::ZERO) {
+                let running = visits()
+                    .map(|visit| history.running_jobs(visit.id))
+                    .collect::<anyhow::Result<Vec<_>>>()?
+                    .concat();
+                let watched_since =
+                    visits().filter_map(|visit| visit.summary.status.first_listed).min().unwrap_or(now);
+                history.flag_missing_runs(
+                    cluster,
+                    &running,
+                    watched_since,
+                    now,
+                    &self.policy,
+                    &self.notifier,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The backlogs that were finished in this pass share one message.
+    fn announce_backlogs(
+        &self,
+        history: &History,
+        visits: &mut [Visit],
+        now: Timestamp,
+    ) -> anyhow::Result<()> {
+        let (mut clusters, mut read) = (BTreeSet::new(), Count::ZERO);
+        for visit in visits.iter_mut().filter(|visit| visit.is_listed) {
+            let status = &mut visit.summary.status;
+            if status.error.is_none()
+                && status.backlog_waiting == Count::ZERO
+                && status.backlog_read > Count::ZERO
+                && !status.is_backlog_announced
+            {
+                status.is_backlog_announced = true;
+                clusters.insert(visit.feed.cluster.as_str());
+                read += status.backlog_read;
+            }
+        }
+        if clusters.is_empty() {
+            Ok(())
+        } else {
+            self.notifier.announce_backlog(history, &Vec::from_iter(clusters), read, now)
+        }
+    }
+}

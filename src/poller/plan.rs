@@ -1,0 +1,80 @@
+//! Decides what a pass does with each listed log, and in what order.
+
+use std::cmp::Reverse;
+
+use crate::history::{Checkpoint, LogState, LogStatus};
+use crate::source::Entry;
+use crate::units::{Millis, Timestamp};
+
+/// A log that fails through its own fault is given up after this many tries.
+pub const MOST_FAULTS: u32 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Read a finished log, or one that has gone quiet, and record its run.
+    Record,
+    /// Read what a running application has written.
+    Watch,
+    /// Nothing is new, but a streaming query may have stalled.
+    Recheck,
+}
+
+pub struct Task {
+    pub entry: Entry,
+    pub status: LogStatus,
+    pub step: Step,
+    pub checkpoint: Option<Checkpoint>,
+}
+
+pub struct Planner {
+    pub now: Timestamp,
+    pub quiet_after: Millis,
+    pub since: Option<Timestamp>,
+    pub is_server: bool,
+    /// The last pass found the source down, so what failed then is tried again at once.
+    pub was_down: bool,
+}
+
+impl Planner {
+    pub fn step(&self, entry: &Entry, status: &LogStatus) -> Option<Step> {
+        let has_changed = status.version != entry.version;
+        if (status.state == LogState::Recorded && !has_changed)
+            || self.since.is_some_and(|since| entry.modified < since)
+        {
+            return None;
+        }
+        let is_over = entry.is_finished || self.now.since(entry.modified) >= self.quiet_after;
+        let Some(notes) = &status.notes else {
+            return Some(if is_over { Step::Record } else { Step::Watch });
+        };
+        let is_due = self.now >= notes.not_before;
+        if status.state == LogState::Failed {
+            let may_retry = notes.faults < MOST_FAULTS && (is_due || (self.was_down && notes.faults == 0));
+            // A running log changes all the time, which is no sign that it has mended.
+            return (may_retry || (has_changed && is_over)).then_some(if is_over {
+                Step::Record
+            } else {
+                Step::Watch
+            });
+        }
+        if is_over {
+            Some(Step::Record)
+        } else if has_changed {
+            (!self.is_server || (is_due && !notes.is_batch)).then_some(Step::Watch)
+        } else {
+            (notes.is_streaming && status.state == LogState::Watched).then_some(Step::Recheck)
+        }
+    }
+}
+
+/// New runs, then running applications, then the backlog; within each, the newest first, and
+/// what has failed before last. Running applications take turns.
+pub fn order(tasks: &mut [Task]) {
+    tasks.sort_by_cached_key(|task| {
+        let notes = task.status.notes.as_deref();
+        let failures = notes.map_or(0, |notes| notes.faults + notes.mishaps);
+        let last_read = notes.filter(|_| task.step != Step::Record).map(|notes| notes.last_read);
+        let rank = if task.step == Step::Record { 2 * u8::from(task.status.is_backlog) } else { 1 };
+        (failures, rank, last_read, Reverse(task.entry.modified))
+    });
+}

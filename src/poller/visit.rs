@@ -1,0 +1,162 @@
+//! The account of one source in one pass: what it yields is stored and counted here.
+
+use super::Redo;
+use super::plan::Step;
+use super::work::Done;
+use crate::analysis::JobName;
+use crate::history::{History, LogState, SourceId, SourceStatus};
+use crate::rules::Finding;
+use crate::source::{Feed, SourceError};
+use crate::units::{Count, Millis, Timestamp};
+
+/// A server with more applications than this is listed in full only now and then.
+const SMALL_LISTING: Count = Count(5000);
+const FULL_LISTING_EVERY: Millis = Millis::minutes(30);
+/// How far a partial listing reaches back. End times are not times of discovery.
+const OVERLAP: Millis = Millis::hours(6);
+const LONGEST_PAUSE: Millis = Millis::hours(1);
+const FINDINGS_IN_SUMMARY: usize = 5;
+const FAILURES_IN_SUMMARY: usize = 10;
+
+#[derive(Debug, Default)]
+pub struct SourceSummary {
+    pub name: String,
+    pub listed: Count,
+    pub analyzed: Count,
+    /// Runs whose earlier record was replaced.
+    pub updated: Count,
+    pub running: Count,
+    pub failed: Count,
+    /// The first few logs that failed in this pass, each with the reason.
+    pub failures: Vec<(String, String)>,
+    /// The logs that stand failed, from this pass or an earlier one.
+    pub unread: Count,
+    pub status: SourceStatus,
+}
+
+#[derive(Debug, Default)]
+pub struct PassSummary {
+    pub sources: Vec<SourceSummary>,
+    pub findings: Count,
+    pub dearest: Vec<(JobName, Finding)>,
+    pub messages_sent: Count,
+}
+
+/// A source in the course of a pass.
+pub struct Visit<'a> {
+    pub feed: &'a Feed,
+    pub id: SourceId,
+    pub summary: SourceSummary,
+    pub is_listed: bool,
+    last_error: Option<SourceError>,
+}
+
+pub fn begin_visit<'a>(history: &History, feed: &'a Feed, redo: Redo) -> anyhow::Result<Visit<'a>> {
+    let (id, mut status) = history.add_source(feed.source.address(), &feed.cluster)?;
+    status.paused_until.take_if(|until| *until <= Timestamp::now());
+    for (_, state) in [(redo.failed, LogState::Failed), (redo.recorded, LogState::Recorded)]
+        .into_iter()
+        .filter(|(is_asked, _)| *is_asked)
+    {
+        history.requeue(id, state)?;
+    }
+    let summary = SourceSummary { name: feed.name.clone(), status, ..SourceSummary::default() };
+    Ok(Visit { feed, id, summary, is_listed: false, last_error: None })
+}
+
+/// The end time from which a large server is listed. `None` asks for everything.
+pub fn partial_listing_from(visit: &Visit, redo: Redo) -> Option<Timestamp> {
+    let status = &visit.summary.status;
+    let is_full_due = Timestamp::now().since(status.last_full_listing?) >= FULL_LISTING_EVERY;
+    let needs_all =
+        is_full_due || redo.failed || redo.recorded || status.waiting > Count::ZERO || status.error.is_some();
+    (visit.feed.source.is_server() && status.full_listing_size > SMALL_LISTING && !needs_all)
+        .then_some(status.last_success? - OVERLAP)
+}
+
+impl Visit<'_> {
+    pub fn fail(&mut self, error: &SourceError) {
+        let status = &mut self.summary.status;
+        status.error = Some(error.to_string());
+        status.errors += Count::ONE;
+        if let SourceError::Unavailable { retry_after: Some(pause), .. } = error {
+            status.paused_until = Some(Timestamp::now() + Millis::from(*pause).min(LONGEST_PAUSE));
+        }
+    }
+
+    /// A few logs that do not download, after others did, do not make the source dead.
+    pub fn give_up(&mut self) {
+        let has_read = self.summary.analyzed + self.summary.updated > Count::ZERO;
+        let is_dead = |error: &SourceError| {
+            !has_read || !matches!(error, SourceError::Unavailable { retry_after: None, .. })
+        };
+        if let Some(error) = self.last_error.take().filter(is_dead) {
+            self.fail(&error);
+        }
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.is_listed
+            && self.summary.status.error.is_none()
+            && self.summary.status.waiting == Count::ZERO
+            && self.summary.failed == Count::ZERO
+    }
+}
+
+pub fn store(
+    history: &History,
+    visit: &mut Visit,
+    pass: &mut PassSummary,
+    step: Step,
+    done: Done,
+    is_dry_run: bool,
+) -> anyhow::Result<()> {
+    let summary = &mut visit.summary;
+    summary.status.bytes_read += done.bytes_read;
+    if let Some(error @ SourceError::Down(_)) = done.error {
+        visit.last_error = Some(error);
+        return Ok(());
+    }
+    history.save_log(visit.id, &done.key, &done.status)?;
+    if let Some(checkpoint) = &done.checkpoint {
+        history.save_checkpoint(visit.id, &done.key, checkpoint.as_ref())?;
+    }
+    if step == Step::Record {
+        summary.status.waiting = summary.status.waiting - Count::ONE;
+        summary.status.backlog_waiting =
+            summary.status.backlog_waiting - Count(done.status.is_backlog.into());
+    }
+    if let Some(error) = done.error {
+        summary.failed += Count::ONE;
+        summary.status.errors += Count::ONE;
+        summary
+            .failures
+            .extend((summary.failures.len() < FAILURES_IN_SUMMARY).then(|| (done.key, error.to_string())));
+        if !matches!(
+            (&error, &visit.last_error),
+            (SourceError::BadLog(_), _) | (_, Some(SourceError::Down(_)))
+        ) {
+            visit.last_error = Some(error);
+        }
+    }
+    for record in done.records {
+        if history.record(
+            &visit.feed.cluster,
+            &record,
+            done.status.is_backlog && !is_dry_run,
+            Timestamp::now(),
+        )? {
+            summary.analyzed += Count::ONE;
+            summary.status.backlog_read += Count(done.status.is_backlog.into());
+            pass.findings += Count::of(record.report.finding_count);
+            let job = record.report.run.job;
+            pass.dearest
+                .extend(record.report.findings.into_iter().take(1).map(|finding| (job.clone(), finding)));
+            pass.dearest.sort_by(|(_, a), (_, b)| a.cost.dearest_first(b.cost));
+            pass.dearest.truncate(FINDINGS_IN_SUMMARY);
+        } else if !record.is_running {
+            summary.updated += Count::ONE;
+        }
+    }
+    Ok(())
+}

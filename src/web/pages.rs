@@ -1,0 +1,247 @@
+//! The routes of the pages and of the API. Links are relative, so that any path prefix works.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{MethodRouter, get};
+use axum::{Json, Router};
+
+use super::Site;
+use super::views::{self, Filter, Fleet, Job, Status};
+use crate::history::{History, JobKey, RunId, RunRow};
+use crate::render::document::Block;
+use crate::render::html::charts::{self, Figure, Ink};
+use crate::render::html::{self, DocumentPage, Frame, RunPage};
+use crate::rules::{RuleDescription, RuleId};
+use crate::units::core_time;
+
+const PERIODS: [(&str, &str); 4] =
+    [("1d", "the last day"), ("7d", "the last week"), ("30d", "the last 30 days"), ("all", "any time")];
+
+/// What a request asks for: the id in its path, if its route has one, and its query.
+struct Asked<'a> {
+    site: &'a Site,
+    history: &'a History,
+    id: String,
+    filter: Filter,
+}
+
+/// `None` if there is no such thing.
+type Answer = anyhow::Result<Option<Response>>;
+
+pub fn routes() -> Router<Arc<Site>> {
+    Router::new()
+        .route("/", from_state(fleet_page))
+        .route("/job", from_state(job_page))
+        .route("/runs/{id}", from_state(run_page))
+        .route(
+            "/rules",
+            from_state(|asked| page(RulesPage { frame: frame("Rules"), rules: views::rules(asked.site) })),
+        )
+        .route("/rules/{id}", from_state(rule_page))
+        .route(
+            "/status",
+            from_state(|asked| {
+                page(StatusPage { frame: frame("Status"), status: Status::load(asked.history, asked.site)? })
+            }),
+        )
+        .route("/style.css", get(([(header::CONTENT_TYPE, "text/css")], html::STYLE)))
+        .route("/api/v1/jobs", from_state(|asked| json(Some(Fleet::load(asked.history, &asked.filter)?))))
+        .route("/api/v1/job", from_state(|asked| json(Job::load(asked.history, &asked.filter)?)))
+        .route(
+            "/api/v1/runs/{id}",
+            from_state(|asked| {
+                json(find_run(asked)?.map(|run| asked.history.profile(run.id)).transpose()?.flatten())
+            }),
+        )
+        .route("/api/v1/rules", from_state(|asked| json(Some(views::rules(asked.site)))))
+        .route("/api/v1/status", from_state(|asked| json(Some(Status::load(asked.history, asked.site)?))))
+}
+
+/// Answers on a thread that may block, with a connection of its own, which a pass never holds up.
+fn from_state(answer: fn(&Asked) -> Answer) -> MethodRouter<Arc<Site>> {
+    get(async move |State(site): State<Arc<Site>>, id: Option<Path<String>>, Query(filter): Query<Filter>| {
+        let root = if id.is_some() { "../" } else { "./" };
+        let id = id.map(|Path(id)| id).unwrap_or_default();
+        let answered = tokio::task::spawn_blocking(move || {
+            answer(&Asked { site: &site, history: &History::open_existing(&site.state_file)?, id, filter })
+        });
+        let (status, title, text) = match answered.await.map_err(Into::into).flatten() {
+            Ok(Some(response)) => return response,
+            Ok(None) => (
+                StatusCode::NOT_FOUND,
+                "Not found",
+                "There is no such run, job or rule. Old runs are pruned.",
+            ),
+            Err(error) => {
+                tracing::error!("a page failed: {error:#}");
+                (
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    "Error",
+                    "The state could not be read. The log of ignis has the reason.",
+                )
+            }
+        };
+        let page = DocumentPage {
+            frame: Frame { title: title.into(), root: Some(root) },
+            blocks: vec![Block::Title(title.into()), Block::Prose(text)],
+        };
+        (status, Html(page.render().unwrap_or_default())).into_response()
+    })
+}
+
+fn json(value: Option<impl serde::Serialize>) -> Answer {
+    Ok(value.map(|value| Json(value).into_response()))
+}
+
+fn page(page: impl Template) -> Answer {
+    Ok(Some(Html(page.render()?).into_response()))
+}
+
+fn frame(title: &str) -> Frame {
+    Frame { title: title.to_owned(), root: Some("./") }
+}
+
+fn hours(core_hours: f64) -> String {
+    core_time(core_hours * 3600.0)
+}
+
+fn job_path(key: &JobKey) -> String {
+    format!(
+        "job?{}",
+        url::form_urlencoded::Serializer::new(String::new())
+            .append_pair("cluster", &key.cluster)
+            .append_pair("job", &key.job.0)
+            .finish()
+    )
+}
+
+struct Pager {
+    page: u32,
+    previous: Option<String>,
+    next: Option<String>,
+}
+
+impl Pager {
+    fn new(filter: &Filter, has_more: bool) -> Self {
+        let page = filter.page();
+        Self {
+            page,
+            previous: (page > 1).then(|| filter.query_for(page - 1)),
+            next: has_more.then(|| filter.query_for(page + 1)),
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "fleet.html")]
+struct FleetPage<'a> {
+    frame: Frame,
+    fleet: Fleet,
+    filter: &'a Filter,
+    pager: Pager,
+}
+
+fn fleet_page(asked: &Asked) -> Answer {
+    let fleet = Fleet::load(asked.history, &asked.filter)?;
+    page(FleetPage {
+        frame: frame("Fleet"),
+        pager: Pager::new(&asked.filter, fleet.has_more),
+        fleet,
+        filter: &asked.filter,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "job.html")]
+struct JobPage {
+    frame: Frame,
+    job: Job,
+    figures: Vec<Figure>,
+    blocks: Vec<Block>,
+    pager: Pager,
+}
+
+fn job_page(asked: &Asked) -> Answer {
+    let Some(job) = Job::load(asked.history, &asked.filter)? else { return Ok(None) };
+    let ink = |run: &RunRow| match (run.outcome.as_str(), &run.main_cause) {
+        ("failed", _) => Ink::Failed,
+        (_, Some(_)) => Ink::Flagged,
+        (_, None) => Ink::Main,
+    };
+    let chart = |caption, of: fn(&RunRow) -> f64, legend| {
+        charts::bars(
+            caption,
+            &job.runs.iter().rev().map(|run| (of(run), ink(run))).collect::<Vec<_>>(),
+            &charts::as_time,
+            legend,
+        )
+    };
+    let legend = vec![(Ink::Flagged, "has findings"), (Ink::Failed, "failed")];
+    let mut figures = vec![
+        chart("Duration, oldest run to newest", |run| run.duration_seconds, legend),
+        chart("Core time of the same runs", |run| run.core_seconds, Vec::new()),
+    ];
+    figures.retain(|_| job.runs.len() > 1);
+    let mut blocks =
+        job.against_baseline.as_ref().map(crate::render::comparison::document).unwrap_or_default();
+    if let Some((title, comparison)) = blocks.first_mut().zip(job.against_baseline.as_ref()) {
+        *title = Block::Heading(format!(
+            "The latest run against a typical earlier one ({})",
+            comparison.before.app_id
+        ));
+    }
+    page(JobPage {
+        frame: frame(&job.key.job.0),
+        pager: Pager::new(&asked.filter, job.has_more),
+        job,
+        figures,
+        blocks,
+    })
+}
+
+/// By ignis's id for the run, or by Spark's for the application.
+fn find_run(asked: &Asked) -> anyhow::Result<Option<RunRow>> {
+    match RunId::try_from(asked.id.clone()) {
+        Ok(id) => asked.history.run(id),
+        Err(_) => Ok(asked.history.runs_of_application(&asked.id)?.into_iter().next()),
+    }
+}
+
+fn run_page(asked: &Asked) -> Answer {
+    let Some(run) = find_run(asked)? else { return Ok(None) };
+    let site =
+        html::Site { root: "../", job_path: job_path(&run.job_key()), is_running: run.outcome == "running" };
+    asked.history.profile(run.id)?.map_or(Ok(None), |profile| page(RunPage::new(&profile, Some(site))))
+}
+
+#[derive(Template)]
+#[template(path = "rules.html")]
+struct RulesPage {
+    frame: Frame,
+    rules: Vec<RuleDescription>,
+}
+
+#[derive(Template)]
+#[template(path = "rule.html")]
+struct RulePage {
+    frame: Frame,
+    blocks: Vec<Block>,
+}
+
+fn rule_page(asked: &Asked) -> Answer {
+    let Ok(id) = asked.id.parse::<RuleId>() else { return Ok(None) };
+    let mut blocks = crate::render::rules::explanation(id.rule(), &asked.site.policy.rules_for(None));
+    blocks[0] = Block::Title(id.to_string());
+    page(RulePage { frame: Frame { title: id.to_string(), root: Some("../") }, blocks })
+}
+
+#[derive(Template)]
+#[template(path = "status.html")]
+struct StatusPage {
+    frame: Frame,
+    status: Status,
+}
