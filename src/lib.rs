@@ -25,3 +25,4 @@ pub mod notify;
 pub mod poller;
 pub mod web;
 
+pub mod cli;

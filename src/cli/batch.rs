@@ -1,0 +1,104 @@
+//! Reads many logs side by side, hands their reports over in order, and shows progress meanwhile.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use indicatif::ProgressBar;
+
+use super::inputs::Input;
+use super::output;
+use crate::analysis::{AnalysisError, Policy, Profile, Reader, Reading};
+use crate::application::{Happening, HappeningKind};
+use crate::eventlog::STACK_SIZE;
+use crate::render::log_lines;
+use crate::units::{Bytes, Millis};
+
+/// A read that is done sooner shows no progress at all.
+const PROGRESS_EVERY: Duration = Duration::from_millis(400);
+
+pub struct Batch<'a> {
+    pub policy: &'a Policy,
+    /// Logs each job's start and end to standard error.
+    pub narrates: bool,
+    pub lists_minor: bool,
+    pub needs_outline: bool,
+}
+
+type Results = Vec<Result<Profile, AnalysisError>>;
+
+impl Batch<'_> {
+    pub fn run(
+        &self,
+        inputs: &[Input],
+        mut take: impl FnMut(&Input, Results) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let (bytes_read, next) = (AtomicU64::new(0), AtomicUsize::new(0));
+        let narrate = |happening: Happening| {
+            if !matches!(happening.kind, HappeningKind::QueryProgress { .. }) {
+                output::to_stderr(&log_lines::happening(&happening));
+            }
+        };
+        let reader = Reader {
+            threads: Reader::most_threads(),
+            bytes_read: &bytes_read,
+            observer: self.narrates.then_some(&narrate),
+        };
+        // The lines of two applications must not mingle.
+        if self.narrates {
+            return inputs.iter().try_for_each(|input| take(input, self.analyze(input, reader)));
+        }
+        thread::scope(|scope| {
+            let (sender, finished) = mpsc::sync_channel(16);
+            for _ in 0..reader.threads.min(inputs.len()) {
+                let (sender, next) = (sender.clone(), &next);
+                thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, move || {
+                    let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+                        .map_while(|index| Some((index, inputs.get(index)?)));
+                    claimed.all(|(index, input)| sender.send((index, self.analyze(input, reader))).is_ok())
+                })?;
+            }
+            drop(sender);
+            let (mut early, mut taken, mut progress) = (BTreeMap::new(), 0, None);
+            loop {
+                match finished.recv_timeout(PROGRESS_EVERY) {
+                    Ok((index, results)) => drop(early.insert(index, results)),
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                    Err(RecvTimeoutError::Timeout) => {
+                        // It draws only on a terminal.
+                        let spinner = progress.get_or_insert_with(ProgressBar::new_spinner);
+                        spinner.set_message(format!(
+                            "Reading log {} of {}: {} so far",
+                            taken + 1,
+                            inputs.len(),
+                            Bytes(bytes_read.load(Relaxed))
+                        ));
+                        spinner.tick();
+                    }
+                }
+                while let Some(results) = early.remove(&taken) {
+                    progress.take().inspect(ProgressBar::finish_and_clear);
+                    take(&inputs[taken], results)?;
+                    taken += 1;
+                }
+            }
+        })
+    }
+
+    pub fn analyze(&self, input: &Input, reader: Reader) -> Results {
+        let profile = |mut reading: Reading| {
+            let mut profile = match self.needs_outline {
+                true => reading.profile(self.policy, Millis::ZERO),
+                false => Profile { report: reading.report(self.policy, Millis::ZERO), ..Profile::default() },
+            };
+            let report = &mut profile.report;
+            report.run.history_url =
+                input.feed().and_then(|feed| feed.link(&report.app_id, report.run.attempt_id.as_deref()));
+            report.run.minor_findings.retain(|_| self.lists_minor);
+            profile
+        };
+        input.read(reader).into_iter().map(|read| read.map(profile)).collect()
+    }
+}

@@ -1,0 +1,144 @@
+//! `ignis.toml`. Each table belongs to the module that it configures.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+
+use super::serve::ServeSettings;
+use crate::analysis::{JobOverride, Naming, Policy, RuleSwitches};
+use crate::metrics::MetricSettings;
+use crate::notify::{ChannelSettings, HookSettings, Notifier, NotifySettings};
+use crate::poller::PollSettings;
+use crate::rules::ThresholdChanges;
+use crate::secret::Secret;
+use crate::source::SourceSettings;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(skip)]
+    pub path: Option<PathBuf>,
+    pub state: Option<PathBuf>,
+    pub external_url: Option<String>,
+    price_per_core_hour: Option<f64>,
+    thresholds: ThresholdChanges,
+    rules: RuleSwitches,
+    naming: Naming,
+    #[serde(rename = "job")]
+    jobs: Vec<JobOverride>,
+    #[serde(rename = "source")]
+    pub sources: Vec<SourceSettings>,
+    pub poll: PollSettings,
+    pub serve: ServeSettings,
+    pub metrics: MetricSettings,
+    pub notify: NotifySettings,
+    #[serde(rename = "channel")]
+    channels: BTreeMap<String, ChannelSettings>,
+}
+
+/// The flags that decide how a run is judged.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Rules")]
+pub struct PolicyArgs {
+    /// The price of one core for an hour, to show savings in money
+    #[arg(long, env = "IGNIS_PRICE_PER_CORE_HOUR", value_name = "PRICE")]
+    price_per_core_hour: Option<f64>,
+    #[command(flatten)]
+    switches: RuleSwitches,
+    #[command(flatten)]
+    thresholds: ThresholdChanges,
+}
+
+/// Text as editors and shells save it, with or without a byte order mark.
+pub fn read_text(bytes: impl Read) -> std::io::Result<String> {
+    std::io::read_to_string(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes))
+}
+
+impl Config {
+    pub fn load(given: Option<&Path>) -> anyhow::Result<Self> {
+        let of_user =
+            etcetera::choose_base_strategy().ok().map(|base| base.config_dir().join("ignis/ignis.toml"));
+        let usual = [Some("ignis.toml".into()), of_user, Some("/etc/ignis/ignis.toml".into())];
+        let Some(path) = given
+            .map(Path::to_owned)
+            .or_else(|| usual.into_iter().flatten().find(|path: &PathBuf| path.exists()))
+        else {
+            return Ok(Self::default());
+        };
+        let text = std::fs::File::open(&path)
+            .and_then(read_text)
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        // The library's own message quotes the line, which may hold a password.
+        let config: Self = toml::from_str(&text).map_err(|error| {
+            let line = text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))]
+                .matches('\n')
+                .count()
+                + 1;
+            let message = error.message().split("string \"").enumerate().map(|(index, piece)| {
+                match piece.rsplit_once('"') {
+                    Some((_, rest)) if index > 0 => rest,
+                    _ => piece,
+                }
+            });
+            anyhow!("{}, line {line}: {}", path.display(), message.collect::<Vec<_>>().join("text"))
+        })?;
+        Ok(Self { path: Some(path), ..config })
+    }
+
+    pub fn policy(&self, given: PolicyArgs) -> anyhow::Result<Policy> {
+        let price_per_core_hour = given.price_per_core_hour.or(self.price_per_core_hour);
+        ensure!(
+            price_per_core_hour.is_none_or(|price| (0.0..1e12).contains(&price)),
+            "the price per core-hour must be a number of 0 or more"
+        );
+        Ok(Policy {
+            naming: self.naming.clone(),
+            base: (self.thresholds.clone(), self.rules.clone()),
+            jobs: self.jobs.clone(),
+            given: (given.thresholds, given.switches),
+            price_per_core_hour,
+        })
+    }
+
+    /// The channels of the file, and one for each webhook variable that is set.
+    pub fn notifier(&self, external_url: Option<&str>, names_cluster: bool) -> anyhow::Result<Notifier> {
+        type Kind = fn(HookSettings) -> ChannelSettings;
+        let variables: [(&str, &str, Kind); 3] = [
+            ("slack", "IGNIS_SLACK_WEBHOOK", ChannelSettings::Slack),
+            ("teams", "IGNIS_TEAMS_WEBHOOK", ChannelSettings::Teams),
+            ("webhook", "IGNIS_WEBHOOK_URL", ChannelSettings::Webhook),
+        ];
+        let mut channels = self.channels.clone();
+        for (name, variable, kind) in variables {
+            let url = std::env::var(variable).unwrap_or_default();
+            // A channel of the file may take its address from this very variable.
+            if !url.is_empty() && !self.channels.values().any(|channel| channel.posts_to(&url)) {
+                channels.insert(name.to_owned(), kind(HookSettings::at(Secret::from(url.as_str()))));
+            }
+        }
+        let external_url =
+            self.external_url(external_url)?.map(|url| url.as_str().trim_end_matches('/').to_owned());
+        Notifier::new(self.notify.clone(), &channels, external_url, names_cluster)
+    }
+
+    pub fn external_url(&self, given: Option<&str>) -> anyhow::Result<Option<url::Url>> {
+        let is_plain = |url: &url::Url| {
+            let has_plain_path = url.path().chars().all(|c| c.is_ascii_alphanumeric() || "/-_.~".contains(c));
+            matches!(url.scheme(), "http" | "https")
+                && has_plain_path
+                && url.password().is_none()
+                && url.query().is_none()
+        };
+        let parse = |text| {
+            url::Url::parse(text)
+                .ok()
+                .filter(is_plain)
+                .context("the external URL must look like https://host/prefix")
+        };
+        given.or(self.external_url.as_deref()).map(parse).transpose()
+    }
+}

@@ -1,0 +1,40 @@
+//! `ignis digest`
+
+use std::time::Duration;
+
+use super::sources::SourceArgs;
+use super::{Config, Exit, output};
+use crate::units::Timestamp;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The time that the digest covers
+    #[arg(long, default_value = "7d", value_name = "TIME", value_parser = humantime::parse_duration)]
+    since: Duration,
+    /// Only print the digest
+    #[arg(long)]
+    dry_run: bool,
+    /// Where people reach the pages of `ignis serve`, for links
+    #[arg(long, env = "IGNIS_EXTERNAL_URL", value_name = "URL")]
+    external_url: Option<String>,
+    #[command(flatten)]
+    sources: SourceArgs,
+}
+
+pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
+    let (history, notifier) =
+        (args.sources.open_state(config)?, config.notifier(args.external_url.as_deref(), false)?);
+    let digest = |channel| notifier.digest(&history, channel, args.since.into(), Timestamp::now());
+    output::print(&digest(None)?.plain_text(usize::MAX))?;
+    let mut exit = Exit::Done;
+    for (name, channel) in notifier.digest_channels().filter(|_| !args.dry_run) {
+        match channel.send_patiently(&digest(Some(name))?) {
+            Ok(()) => output::note(&format!("Sent the digest to {name}.")),
+            Err(error) => {
+                output::error(&format!("channel {name}: {error}"));
+                exit = Exit::Failed;
+            }
+        }
+    }
+    Ok(exit)
+}

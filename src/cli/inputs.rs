@@ -1,0 +1,106 @@
+//! Turns what the user named (paths, URLs, `-`, an application in a server) into logs to read.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+
+use super::Config;
+use super::sources::LoginArgs;
+use crate::analysis::{AnalysisError, JobName, Reader, Reading};
+use crate::source::{self, Entry, Feed, Log, Source, SourceError, Wanted};
+
+/// A log that has been found but not opened.
+pub struct Input {
+    pub name: String,
+    origin: Option<(Arc<Feed>, Entry)>,
+    /// It was found among other files, under a name that Spark would not give a log.
+    pub may_be_other_file: bool,
+}
+
+impl Input {
+    pub fn at(location: &str, login: &LoginArgs, config: &Config) -> anyhow::Result<Vec<Self>> {
+        if location == "-" {
+            return Ok(vec![Self { name: "standard input".into(), origin: None, may_be_other_file: false }]);
+        }
+        let feed = login.folder(location, config)?.build()?;
+        let entries = feed.source.list(None)?;
+        if entries.is_empty() {
+            bail!("there is no event log at {}", feed.source.address());
+        }
+        Ok(Self::all(feed, entries))
+    }
+
+    /// `app` is an id or `latest`. `name` is an application's name, or its job's.
+    pub fn in_server(
+        feed: Feed,
+        app: Option<&str>,
+        name: Option<&str>,
+        patience: Duration,
+    ) -> anyhow::Result<Vec<Self>> {
+        let Source::HistoryServer(server) = &feed.source else {
+            bail!("{} is not a History Server", feed.name)
+        };
+        let accept = |listed: &str| {
+            name.is_none_or(|name| listed == name || JobName::without_run_marks(listed) == name)
+        };
+        let wanted =
+            app.filter(|app| *app != "latest").map_or(Wanted::Latest { accept: &accept }, Wanted::Id);
+        let entries = server
+            .look_up(wanted, patience)
+            .with_context(|| format!("History Server {}", server.address()))?;
+        Ok(Self::all(feed, entries.into_iter().rev().collect()))
+    }
+
+    /// The attempts of an application in any kind of source, the latest last.
+    pub fn by_id(feed: Feed, app_id: &str) -> anyhow::Result<Vec<Self>> {
+        let mut entries = match &feed.source {
+            Source::HistoryServer(server) => match server.attempts(app_id) {
+                Err(SourceError::BadLog(_)) => Vec::new(),
+                attempts => attempts?,
+            },
+            Source::Folder(folder) => {
+                folder.list()?.into_iter().filter(|entry| entry.is_named_after(app_id)).collect()
+            }
+        };
+        entries.sort_by_key(|entry| entry.modified);
+        Ok(Self::all(feed, entries))
+    }
+
+    fn all(feed: Feed, entries: Vec<Entry>) -> Vec<Self> {
+        let (feed, has_several) = (Arc::new(feed), entries.len() > 1);
+        let input = |entry: Entry| Self {
+            name: entry.key.clone(),
+            may_be_other_file: has_several && !entry.is_named_like_a_log(),
+            origin: Some((feed.clone(), entry)),
+        };
+        entries.into_iter().map(input).collect()
+    }
+
+    pub fn feed(&self) -> Option<&Feed> {
+        self.origin.as_ref().map(|(feed, _)| &**feed)
+    }
+
+    pub fn open(&self) -> Result<Vec<Log>, SourceError> {
+        self.origin.as_ref().map_or_else(source::stdin, |(feed, entry)| feed.source.open(entry))
+    }
+
+    /// One result for each log within.
+    pub fn read(&self, reader: Reader) -> Vec<Result<Reading, AnalysisError>> {
+        let logs = match self.open() {
+            Ok(logs) => logs,
+            Err(error) => return vec![Err(error.into())],
+        };
+        let is_clutter = |log: &Log, read: &Result<_, _>| {
+            logs.len() > 1
+                && !log.files.is_named_like_a_log()
+                && matches!(read, Err(AnalysisError::NotALog(_)))
+        };
+        let read: Vec<_> = logs.iter().map(|log| (log, Reading::whole(log, reader))).collect();
+        let has_a_log = read.iter().any(|(_, read)| read.is_ok());
+        read.into_iter()
+            .filter(|(log, read)| !has_a_log || !is_clutter(log, read))
+            .map(|(_, read)| read)
+            .collect()
+    }
+}

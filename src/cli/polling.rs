@@ -1,0 +1,90 @@
+//! What `poll` and `serve` share: their flags, and the account of a pass.
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use super::Config;
+use super::config::PolicyArgs;
+use super::sources::{LoginArgs, SourceArgs};
+use crate::history::History;
+use crate::metrics::{self, MetricSettings};
+use crate::poller::{PollSettings, Poller, Redo, SourceSummary};
+use crate::text::one_line;
+use crate::units::Count;
+
+#[derive(clap::Args)]
+pub struct PollingArgs {
+    /// Try again the logs that could not be read
+    #[arg(long)]
+    retry_failed: bool,
+    /// Analyze all logs again, after a change of thresholds or job patterns; none is counted twice
+    #[arg(long)]
+    reanalyze: bool,
+    /// Where people reach the pages of `ignis serve`, for links in notifications
+    #[arg(long, env = "IGNIS_EXTERNAL_URL", value_name = "URL")]
+    pub external_url: Option<String>,
+    #[command(flatten)]
+    sources: SourceArgs,
+    #[command(flatten)]
+    passes: PollSettings,
+    #[command(flatten)]
+    metrics: MetricSettings,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    login: LoginArgs,
+}
+
+pub struct Polling {
+    pub poller: Poller,
+    pub redo: Redo,
+    pub state_file: PathBuf,
+    metrics: MetricSettings,
+}
+
+impl Polling {
+    pub fn new(args: PollingArgs, config: &Config) -> anyhow::Result<Self> {
+        let feeds = args.sources.feeds(&args.login, config)?;
+        ensure!(
+            !feeds.is_empty(),
+            "name a source: --history-server URL, --log-dir PATH, or a [[source]] in ignis.toml"
+        );
+        let has_several_clusters = feeds.iter().any(|feed| feed.cluster != feeds[0].cluster);
+        Ok(Self {
+            state_file: args.sources.state_file(&feeds, config)?,
+            redo: Redo { failed: args.retry_failed, recorded: args.reanalyze },
+            metrics: args.metrics.or(config.metrics.clone()),
+            poller: Poller {
+                notifier: config.notifier(args.external_url.as_deref(), has_several_clusters)?,
+                policy: config.policy(args.policy)?,
+                settings: args.passes.or(config.poll.clone()),
+                feeds,
+                is_dry_run: false,
+            },
+        })
+    }
+
+    pub fn channel_names(&self) -> Vec<&str> {
+        self.poller.notifier.channels().map(|(name, _)| name).collect()
+    }
+
+    pub fn metrics(&self, history: &History) -> anyhow::Result<String> {
+        metrics::render(history, &self.poller.feeds, &self.channel_names(), &self.metrics)
+    }
+}
+
+pub fn account(source: &SourceSummary) -> String {
+    let extras = [
+        (source.updated, "analyzed again"),
+        (source.running, "running"),
+        (source.unread, "unreadable"),
+        (source.status.waiting, "waiting for the next pass"),
+    ];
+    let extras: String = extras
+        .iter()
+        .filter(|(count, _)| *count > Count::ZERO)
+        .map(|(count, what)| format!(", {count} {what}"))
+        .collect();
+    one_line(&format!("{}: {} listed, {} analyzed{extras}", source.name, source.listed, source.analyzed))
+}
