@@ -72,11 +72,11 @@ impl JobName {
         if !name.contains(|c: char| c.is_ascii_digit()) {
             return name.to_owned();
         }
-        let name = UUID_OR_DATE.replace_all(name, format!("\t{GAP}\t"));
+        let spaced = UUID_OR_DATE.replace_all(name, format!("\t{GAP}\t"));
         let is_separator = |c: char| SEPARATORS.contains(&c) || "()[]\t".contains(c);
         // Each word with the separators before it.
         let mut kept: Vec<(&str, &str)> = Vec::new();
-        let mut rest = &*name;
+        let (mut rest, mut has_marks) = (&*spaced, false);
         while let Some(start) = rest.find(|c| !is_separator(c)) {
             let end = rest[start..].find(is_separator).map_or(rest.len(), |length| start + length);
             let (before, word) = (&rest[..start], &rest[start..end]);
@@ -92,6 +92,7 @@ impl JobName {
                 || digits >= 8
                 || (is_number && (digits >= 3 || follows_counter_word || before.contains('#')))
                 || (digits > 0 && COUNTER_WORDS.contains(&stem.as_str()));
+            has_marks |= is_mark;
             if !is_mark {
                 kept.push((before, word));
             } else if kept.len() > 1
@@ -101,12 +102,10 @@ impl JobName {
                 kept.pop();
             }
         }
-        let joined: String = kept
-            .iter()
-            .flat_map(|(before, word)| [*before, *word])
-            .chain([rest])
-            .filter(|piece| *piece != "\t")
-            .collect();
+        if !has_marks {
+            return name.to_owned();
+        }
+        let joined: String = kept.iter().flat_map(|(before, word)| [*before, *word]).chain([rest]).collect();
         let joined = joined.replace('\t', "");
         let is_balanced = |open, close| joined.matches(open).count() == joined.matches(close).count();
         let joined = if is_balanced('(', ')') && is_balanced('[', ']') {

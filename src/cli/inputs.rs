@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 use super::Config;
 use super::sources::LoginArgs;
@@ -49,6 +49,8 @@ impl Input {
         let entries = server
             .look_up(wanted, patience)
             .with_context(|| format!("History Server {}", server.address()))?;
+        let called = name.map(|name| format!(" or job called {name}")).unwrap_or_default();
+        ensure!(!entries.is_empty(), "the History Server {} lists no application{called}", server.address());
         Ok(Self::all(feed, entries.into_iter().rev().collect()))
     }
 

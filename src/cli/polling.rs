@@ -70,7 +70,13 @@ impl Polling {
     }
 
     pub fn metrics(&self, history: &History) -> anyhow::Result<String> {
-        metrics::render(history, &self.poller.feeds, &self.channel_names(), &self.metrics)
+        metrics::render(
+            history,
+            &self.poller.feeds,
+            &self.channel_names(),
+            self.poller.notifier.external_url(),
+            &self.metrics,
+        )
     }
 }
 

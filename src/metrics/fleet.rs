@@ -64,7 +64,6 @@ fn seconds(time: Option<Timestamp>) -> f64 {
 }
 
 pub fn add_counters(families: &mut Families, history: &History, feeds: &[Feed]) -> anyhow::Result<()> {
-    families.add(("build_info", "The version of ignis."), ["version"], [([env!("CARGO_PKG_VERSION")], 1.0)]);
     let clusters: BTreeSet<&str> = feeds.iter().map(|feed| feed.cluster.as_str()).collect();
     for (family, counter) in BY_CLUSTER {
         let samples =

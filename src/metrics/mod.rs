@@ -60,11 +60,18 @@ pub fn render(
     history: &History,
     feeds: &[Feed],
     channels: &[&str],
+    pages_url: Option<&str>,
     settings: &MetricSettings,
 ) -> anyhow::Result<String> {
     let mut families = Families::default();
     let since = Timestamp::now() - settings.expire_after.unwrap_or(Duration::from_hours(14 * 24)).into();
     let (jobs, dropped) = history.jobs(since, settings.max_jobs.unwrap_or(5000))?;
+    let about = [pages_url.unwrap_or("http://localhost:9918"), env!("CARGO_PKG_VERSION")];
+    families.add(
+        ("build_info", "The version of ignis, and the address of its pages."),
+        ["url", "version"],
+        [(about, 1.0)],
+    );
     jobs::add(&mut families, &jobs, dropped, settings);
     fleet::add_counters(&mut families, history, feeds)?;
     fleet::add_sources(&mut families, history, feeds)?;

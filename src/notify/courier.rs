@@ -60,6 +60,10 @@ impl Notifier {
         }
     }
 
+    pub fn external_url(&self) -> Option<&str> {
+        self.style.external_url.as_deref()
+    }
+
     pub fn channels(&self) -> impl Iterator<Item = (&str, &Channel)> {
         self.channels.iter().map(|(name, channel)| (name.as_str(), channel))
     }

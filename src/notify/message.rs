@@ -49,7 +49,7 @@ impl Style {
     pub(super) fn redact(&self, finding: &Finding) -> Finding {
         let mut finding = finding.clone();
         if !self.exception_text {
-            finding.message = finding.message_without_exception_text().to_owned();
+            finding.message = finding.message_without_exception_text();
             finding.details.exception_text = None;
         }
         finding

@@ -3,7 +3,7 @@
 use super::document::{Block, Cell, Document, Table};
 use super::report::findings_table;
 use crate::analysis::Comparison;
-use crate::units::Millis;
+use crate::units::{Count, Millis};
 
 pub fn document(comparison: &Comparison) -> Document {
     let (before, after) = (&comparison.before, &comparison.after);
@@ -55,6 +55,7 @@ fn change(before: f64, after: f64) -> String {
         _ if before == after => String::new(),
         (0.0, _) => "new".to_owned(),
         (_, 0.0) => "gone".to_owned(),
+        _ if after / before >= 10.0 => format!("{}x", Count((after / before) as u64)),
         _ => format!("{:+.0}%", (after / before - 1.0) * 100.0),
     }
 }

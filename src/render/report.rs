@@ -81,7 +81,7 @@ pub fn overview(report: &Report) -> Vec<String> {
         summary.stages.noun("stage"),
     )];
     let avoidable = summary.avoidable;
-    if avoidable.core_seconds > 0.0 {
+    if avoidable.core_seconds > summary.core_seconds / 200.0 {
         let share = percent(avoidable.core_seconds / summary.core_seconds.max(avoidable.core_seconds));
         lines.push(format!(
             "Could save about {avoidable}{}, which is {share} of the run.",

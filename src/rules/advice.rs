@@ -115,9 +115,12 @@ impl<'a> InForce<'a> {
             let each =
                 stage.totals.shuffle_read_bytes.per(wanted).min(self.size(ADVISORY_SIZE, Bytes::mib(64)));
             // Adaptive execution would merge the new partitions again.
-            let size = self
-                .lower(ADVISORY_SIZE, each.as_setting())
-                .filter(|_| self.is_adaptive() && wanted > stage.partitions() && each < Bytes::mib(64));
+            let size = self.lower(ADVISORY_SIZE, each.as_setting()).filter(|_| {
+                self.is_adaptive()
+                    && self.flag("spark.sql.adaptive.coalescePartitions.enabled", true)
+                    && wanted > stage.partitions()
+                    && each < Bytes::mib(64)
+            });
             let direction = if wanted > stage.partitions() { "more" } else { "fewer" };
             return (
                 format!("Use {direction} shuffle partitions ({SHUFFLE_PARTITIONS})"),

@@ -130,9 +130,7 @@ impl Merged {
                 finding.message += &format!(" (the worst of {count} at {places} places, each cheap)")
             }
         }
-        if let Some(text) = &finding.details.exception_text {
-            finding.message += &format!(": {text}");
-        }
+
         finding
     }
 }

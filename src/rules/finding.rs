@@ -168,7 +168,7 @@ pub struct Details {
     /// The host that is to blame, if one is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
-    /// The words of an exception, with which the message ends. They can hold rows of data.
+    /// The words of an exception, which the message quotes after a colon. They can hold rows of data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exception_text: Option<String>,
 }
@@ -289,6 +289,7 @@ impl Finding {
 
     pub(super) fn quoting(mut self, failure: &Failure) -> Self {
         self.details.exception_text = Some(failure.text.clone()).filter(|text| !text.is_empty());
+        self.message.extend(self.details.exception_text.iter().map(|text| format!(": {text}")));
         self
     }
 
@@ -317,8 +318,12 @@ impl Finding {
     }
 
     /// The message as it may leave the machine.
-    pub fn message_without_exception_text(&self) -> &str {
-        let quoted = self.details.exception_text.as_deref().and_then(|text| self.message.strip_suffix(text));
-        quoted.map_or(&self.message, |rest| rest.trim_end_matches(": "))
+    pub fn message_without_exception_text(&self) -> String {
+        let quoted = self
+            .details
+            .exception_text
+            .as_ref()
+            .and_then(|text| self.message.rsplit_once(&format!(": {text}")));
+        quoted.map_or_else(|| self.message.clone(), |(before, after)| format!("{before}{after}"))
     }
 }

@@ -49,7 +49,7 @@ impl Folder {
                 return Self::at(Arc::new(bucket), &path, address, false);
             }
         };
-        let path: std::path::PathBuf = local_path.components().collect();
+        let path = local::tidy(&local_path);
         let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
         Self::at(Arc::new(Disk), &path, path.clone(), true)
     }

@@ -1,7 +1,7 @@
 //! Files on a local disk, and standard input.
 
 use std::io::{self, BufRead, Read, Seek};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Consume, File, Log, LogFiles, SourceError, Storage, Tree, archive};
@@ -11,6 +11,18 @@ pub struct Disk;
 
 fn text_of(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// Without `.` and `..`, so that each spelling of a directory is the same source. Links are not
+/// resolved, since a directory must keep its name while it is unmounted.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for part in path.components() {
+        if part != Component::ParentDir || tidied.is_symlink() || !tidied.pop() {
+            tidied.push(part);
+        }
+    }
+    tidied
 }
 
 fn file_at(path: &Path, size: u64, modified: io::Result<std::time::SystemTime>) -> File {

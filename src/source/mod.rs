@@ -70,6 +70,20 @@ pub struct Log {
     pub storage: Arc<dyn Storage>,
 }
 
+impl Log {
+    pub fn in_memory(bytes: Vec<u8>) -> Self {
+        let file = File { path: "memory".into(), size: Bytes(bytes.len() as u64), ..File::default() };
+        Self { files: LogFiles::single(file), storage: Arc::new(bytes) }
+    }
+}
+
+impl Storage for Vec<u8> {
+    fn read(&self, _file: &File, offset: u64, consume: Consume) -> Result<(), SourceError> {
+        consume(&mut self.get(offset as usize..).unwrap_or_default());
+        Ok(())
+    }
+}
+
 /// A log as a source lists it.
 #[derive(Clone, Debug)]
 pub struct Entry {

@@ -32,9 +32,9 @@ static URL_USER: LazyLock<Regex> =
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"((?i-u:pass(?:word|wd|phrase)|pwd|secret|token|credentials?|signature|[?&]sig|",
+        r"((?i-u:pass(?:word|wd|phrase)|pwd|secret|token|signature|[?&]sig|",
         r"(?:api|access|account|private|secret)[._-]?key(?:[._-]?id)?|account\.key\.[a-z0-9.-]+)",
-        r#"["']?(?: *= *|: ?| -> )|(?-u:\b)(?:Bearer|Basic) |--(?:password|token|secret|api-key) )"#,
+        r#"["']?(?: *= *|: ?| -> )|(?i-u:credentials?)(?: *= *|["']: ?)|(?-u:\b)(?:Bearer|Basic) |--(?:password|token|secret|api-key) )"#,
         r#"("[^"]*"|'[^']*'|\{[^}]*\}|[^ \t\r\n&;,)"']+)"#,
     ))
 });

@@ -109,10 +109,14 @@ impl<'a> Decoder<'a> {
     }
 
     fn decode(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let here = &mut self.here;
+        let (here, after_last_line) = (&mut self.here, &mut self.after_last_line);
         let mut start_at = |input: &Input| {
+            let is_between_lines = here == after_last_line;
             here.decoded_before += std::mem::take(&mut here.skip);
             here.offset = input.offset();
+            if is_between_lines {
+                *after_last_line = *here;
+            }
         };
         match &mut self.stream {
             Stream::Plain(input) => {
@@ -120,8 +124,11 @@ impl<'a> Decoder<'a> {
                 input.read(out)
             }
             Stream::Blocks { input, read_block, scratch, block } => {
-                while block.fill_buf()?.is_empty() && !input.fill_buf()?.is_empty() {
+                while block.fill_buf()?.is_empty() {
                     start_at(input);
+                    if input.fill_buf()?.is_empty() {
+                        break;
+                    }
                     block.set_position(0);
                     block.get_mut().clear();
                     read_block(input, scratch, block.get_mut())?;

@@ -50,8 +50,8 @@ fn report(app: &Application, failed: &JobFailure) -> Finding {
         (None, Some(query)) => format!("query {query}"),
         (None, None) => "a job".to_owned(),
     };
-    let sequel = if failed.went_on { ", and the application went on" } else { "" };
-    let what = format!("{subject} failed with {}{sequel}", failure.headline());
+    let caught = if failed.went_on { "the application went on after " } else { "" };
+    let what = format!("{caught}{subject} failed with {}", failure.headline());
     let stage = failed.stage.and_then(|key| app.stage(key));
     let mut finding = match stage {
         Some(stage) => Finding::in_stage(&RULE, app, stage, what),

@@ -32,7 +32,7 @@ pub fn remedy(failure: &Failure, in_force: InForce) -> (String, Option<Setting>)
         Cause::PermissionDenied => "Give the job's user or role access to the path, and check that its credentials outlast the run.".to_owned(),
         Cause::DiskFull => "Give the executors more local disk (spark.local.dir), or shuffle and spill less.".to_owned(),
         Cause::Connection => format!("Check the service that {place} calls. Retry the call there, and limit how many tasks make it at once."),
-        Cause::Python | Cause::Jvm => format!("Fix {place}, or handle the records that it cannot process."),
+        Cause::Python | Cause::Jvm => format!("Correct {place}, or handle the records that it cannot process."),
     };
     (words, None)
 }

@@ -140,9 +140,14 @@ pub fn plans(before: &Outline, after: &Outline) -> Vec<String> {
 /// The largest change first.
 pub fn stages(before: &Outline, after: &Outline) -> Vec<StageChange> {
     let mut by_place: BTreeMap<Fingerprint, StageChange> = BTreeMap::new();
+    let is_in_both =
+        |place| [before, after].iter().all(|run| run.stages.iter().any(|stage| stage.place == place));
     for (outline, is_after) in [(before, false), (after, true)] {
         for stage in &outline.stages {
-            let change = by_place.entry(stage.place).or_default();
+            // A scan whose plan changed above it is still the same scan.
+            let place =
+                if is_in_both(stage.place) { stage.place } else { Fingerprint::of_shape(&stage.label) };
+            let change = by_place.entry(place).or_default();
             change.stage.clone_from(&stage.label);
             let side = if is_after { &mut change.after } else { &mut change.before };
             *side.get_or_insert_default() += stage.task_time.times(stage.repeats.as_f64());

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use aws_config::meta::region::RegionProviderChain;
-use aws_config::profile::ProfileFileRegionProvider;
+use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
+use aws_config::provider_config::ProviderConfig;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use object_store::CredentialProvider;
@@ -20,19 +21,17 @@ const REFRESH_BEFORE_EXPIRY: Duration = Duration::from_secs(300);
 const CHAIN_TIMEOUT: Duration = Duration::from_secs(15);
 
 fn builder(bucket: &str, settings: &SourceSettings) -> anyhow::Result<AmazonS3Builder> {
-    let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(super::retries());
-    let options = super::options::<Key>(settings)?;
+    let own = super::options::<Key>(settings)?;
     // A source with its own keys must not be sent the session token of the environment's.
-    if options.iter().any(|(key, _)| *key == Key::AccessKeyId)
-        && builder.get_config_value(&Key::Token).is_some()
-    {
-        let shared =
-            [Key::Region, Key::Endpoint].map(|key| builder.get_config_value(&key).map(|value| (key, value)));
-        let fresh = AmazonS3Builder::new().with_bucket_name(bucket).with_retry(super::retries());
-        builder =
-            shared.into_iter().flatten().fold(fresh, |builder, (key, value)| builder.with_config(key, value));
-    }
-    Ok(options.into_iter().fold(builder, |builder, (key, value)| builder.with_config(key, value)))
+    let has_own_keys = own.iter().any(|(key, _)| *key == Key::AccessKeyId);
+    let of_environment = std::env::vars_os().filter_map(|(name, value)| {
+        let key: Key =
+            name.to_str().filter(|name| name.starts_with("AWS_"))?.to_ascii_lowercase().parse().ok()?;
+        Some((key, value.into_string().ok()?))
+            .filter(|(key, value)| !(value.is_empty() || has_own_keys && *key == Key::Token))
+    });
+    let builder = AmazonS3Builder::new().with_bucket_name(bucket).with_retry(super::retries());
+    Ok(of_environment.chain(own).fold(builder, |builder, (key, value)| builder.with_config(key, value)))
 }
 
 fn endpoint_of(builder: &AmazonS3Builder) -> Option<String> {
@@ -52,18 +51,7 @@ pub async fn logins(
         "the access key that is set".to_owned()
     } else {
         let profile = settings.aws_profile.clone().or_else(|| std::env::var("AWS_PROFILE").ok());
-        let mut loader = aws_config::defaults(aws_config::BehaviorVersion::latest());
-        let mut of_profile = ProfileFileRegionProvider::builder();
-        if let Some(profile) = &settings.aws_profile {
-            // Named in full, since the default chain would let keys in the environment win.
-            let credentials =
-                aws_config::profile::ProfileFileCredentialsProvider::builder().profile_name(profile).build();
-            loader = loader.profile_name(profile).credentials_provider(credentials);
-            of_profile = of_profile.profile_name(profile);
-        }
-        // The default chain would ask the instance's metadata for the region, which takes seconds elsewhere.
-        let regions = RegionProviderChain::first_try(region.clone().map(aws_config::Region::new));
-        let config = loader.region(regions.or_else(of_profile.build()).or_else("us-east-1")).load().await;
+        let config = load_chain(settings.aws_profile.as_deref(), region.clone()).await;
         if let Some(region) = config.region() {
             builder = builder.with_region(region.to_string());
         }
@@ -87,6 +75,22 @@ pub async fn logins(
         builder = builder.with_allow_http(true);
     }
     Ok(vec![Login { description, store: Arc::new(builder.build()?) }])
+}
+
+async fn load_chain(own_profile: Option<&str>, region: Option<String>) -> aws_config::SdkConfig {
+    let of_profile = own_profile
+        .iter()
+        .fold(ProfileFileRegionProvider::builder(), |provider, name| provider.profile_name(*name));
+    // The default chain would ask the instance's metadata for the region, which takes seconds elsewhere.
+    let regions = RegionProviderChain::first_try(region.map(aws_config::Region::new));
+    let region = regions.or_else(of_profile.build()).or_else("us-east-1").region().await;
+    let loader = aws_config::defaults(aws_config::BehaviorVersion::latest()).region(region.clone());
+    let Some(name) = own_profile else { return loader.load().await };
+    // Named in full, since the default chain would let keys in the environment win.
+    let context = ProviderConfig::without_region().with_region(region);
+    let credentials =
+        ProfileFileCredentialsProvider::builder().configure(&context).profile_name(name).build();
+    loader.profile_name(name).credentials_provider(credentials).load().await
 }
 
 /// If `error` says that the bucket is in another region: the same login, there.

@@ -22,7 +22,8 @@ pub enum Wanted<'a> {
 }
 
 impl HistoryServer {
-    /// Waits up to `patience` for the run to be listed as finished, and then takes what there is.
+    /// Waits up to `patience` for the run to be listed as finished, and then takes what there
+    /// is, which may be nothing.
     pub fn look_up(&self, wanted: Wanted, patience: Duration) -> Result<Vec<Entry>, SourceError> {
         let began = Instant::now();
         let mut pause = Duration::from_millis(500);
@@ -47,9 +48,7 @@ impl HistoryServer {
             };
             match found {
                 Some(entries) => return Ok(entries),
-                None if is_last_try => {
-                    return Err(SourceError::BadLog("it lists no such application".into()));
-                }
+                None if is_last_try => return Ok(Vec::new()),
                 None => std::thread::sleep(pause.min(patience.saturating_sub(waited))),
             }
             pause = (pause * 2).min(LONGEST_PAUSE);
