@@ -1,0 +1,239 @@
+//! What the rules find, and what they leave alone.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Each case of `tests/logs/cases` with the rule for its fault, and words that the finding must have.
+const CASES: [(&str, &str, &str); 30] = [
+    ("data-skew", "data-skew", "the sort-merge join on `customer_id` in query"),
+    ("data-skew-window", "data-skew", "no setting changes that"),
+    ("straggler", "straggler", "waited on something outside"),
+    ("spill", "spill", "spark.sql.shuffle.partitions"),
+    ("few-partitions", "partition-count", "only 2 partitions, with 8 cores"),
+    ("many-partitions", "partition-count", "10,500 partitions"),
+    ("failed-tasks", "failed-tasks", "12 of 36"),
+    ("gc-pressure", "gc-pressure", "garbage collection took"),
+    ("job-failed", "job-failed", "ValueError at "),
+    ("executor-lost", "executor-lost", "kill signal"),
+    ("executor-oom", "executor-lost", "heap exhaustion"),
+    ("idle-executors", "idle-executors", "no job running"),
+    ("oversized-memory", "oversized-memory", "8.0 GiB of heap"),
+    ("shuffle-wait", "shuffle-wait", "tasks waited"),
+    ("large-result", "large-result", "of the limit of 128 MiB"),
+    ("risky-config", "risky-config", "fs.azure.account.key"),
+    ("small-files-read", "small-files", "read 4,000 files"),
+    ("small-files-write", "small-files", "wrote 2,048 files"),
+    ("scan-parallelism", "scan-parallelism", "gzip"),
+    ("nested-loop-join", "nested-loop-join", "pairs of rows"),
+    ("join-explosion", "join-explosion", "repeats on both sides"),
+    ("missed-broadcast", "missed-broadcast", "spark.sql.autoBroadcastJoinThreshold"),
+    ("large-broadcast", "large-broadcast", "broadcast 1.0 GiB"),
+    ("python-udf", "python-udf", "9,000,000 rows"),
+    ("recomputation", "recomputation", "computed 6 times"),
+    ("stream-lag", "stream-lag", "falling behind"),
+    ("stream-state-growth", "stream-state-growth", "withWatermark"),
+    ("stream-late-data", "stream-late-data", "as late"),
+    ("stream-stalled", "stream-stalled", "watermark stuck"),
+    ("stream-failed", "stream-failed", "CAST_INVALID_INPUT"),
+];
+
+/// The real streams run for seconds, not minutes.
+const SHORT_STALL: &str = "--stall-seconds 10";
+
+fn report(log: &Log) -> Value {
+    Home::new().report_of(log.text())
+}
+
+fn one_stage(tasks: &[Task]) -> Value {
+    report(&Log::new("job", 0).stage("count at job.py:10", tasks).end())
+}
+
+#[test]
+fn each_real_fault_is_found_once_and_alone() {
+    for (name, rule, words) in CASES {
+        let report = Home::new().report(&format!("{} {SHORT_STALL}", case(&format!("{name}.fault"))));
+        let findings = report["findings"].as_array().unwrap();
+        assert!(rules_of(&report).iter().all(|found| *found == rule), "{name}: {findings:#?}");
+        assert!(findings.iter().filter(|finding| finding["severity"] != "info").count() <= 1, "{name}");
+        assert_has(report["findings"].to_string(), words);
+        assert!(!report["findings"].to_string().contains("NativeMethodAccessor"));
+        let summary = &report["summary"];
+        assert!(summary["avoidable"]["wall_seconds"].as_f64() <= summary["duration_seconds"].as_f64());
+        assert!(summary["avoidable"]["core_seconds"].as_f64() <= summary["core_seconds"].as_f64());
+    }
+}
+
+#[test]
+fn each_near_miss_and_each_fixed_run_is_left_alone() {
+    for (name, ..) in CASES {
+        let others = ["near-miss", "fixed"].map(|kind| case(&format!("{name}.{kind}")));
+        let others: Vec<_> = others.iter().filter(|path| std::fs::exists(path).unwrap()).collect();
+        assert!(!others.is_empty(), "{name} has neither");
+        others
+            .into_iter()
+            .for_each(|path| drop(Home::new().run(&format!("analyze {path} {SHORT_STALL}")).exits(0)));
+    }
+}
+
+#[test]
+fn a_shuffle_is_judged_by_its_size() {
+    let shuffling = |mib: u64| {
+        vec![
+            Task::new(1000, 1).with(
+                "Shuffle Write Metrics",
+                json!({ "Shuffle Bytes Written": mib << 20, "Shuffle Write Time": 500_000_000 })
+            );
+            4
+        ]
+    };
+    let large = one_stage(&shuffling(256));
+    assert_eq!(
+        (rules_of(&large), &large["findings"][0]["cost"]["core_seconds"]),
+        (vec!["shuffle-size"], &json!(2.0))
+    );
+    assert_eq!(one_stage(&shuffling(255))["finding_count"], 0);
+}
+
+#[test]
+fn the_two_spill_figures_are_one_finding() {
+    let spilling = |memory: u64, disk: u64| {
+        one_stage(
+            &Task::new(1000, 1000)
+                .with("Memory Bytes Spilled", json!(memory << 20))
+                .with("Disk Bytes Spilled", json!(disk))
+                .after(3),
+        )
+    };
+    let severities = |report: Value| {
+        report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|finding| finding["severity"].to_string())
+            .collect::<String>()
+    };
+    assert_eq!(
+        [spilling(900, 1), spilling(500, 0), spilling(499, 0)].map(severities),
+        ["\"warning\"", "\"info\"", ""]
+    );
+}
+
+#[test]
+fn warm_up_is_not_skew_but_records_overrule_it() {
+    let with_first_wave =
+        |first: Task| [vec![first], vec![Task::new(6000, 1000); 3], vec![Task::new(300, 1000); 20]].concat();
+    assert_eq!(one_stage(&with_first_wave(Task::new(6500, 1000)))["finding_count"], 0);
+    assert_eq!(rules_of(&one_stage(&with_first_wave(Task::new(20_000, 50_000)))), ["data-skew"]);
+}
+
+#[test]
+fn a_slow_task_with_no_more_data_is_a_straggler() {
+    let slow = Task { host: "worker-9", ..Task::new(30_000, 1000) }
+        .with("Shuffle Read Metrics", json!({ "Fetch Wait Time": 28_000 }));
+    let report = one_stage(&slow.after(15));
+    assert_eq!(rules_of(&report), ["straggler"]);
+    assert_has(report["findings"].to_string(), "on worker-9");
+    assert_has(report["findings"].to_string(), "waited 28.0 s for shuffle data");
+    assert!(!report.to_string().contains("salt"));
+}
+
+#[test]
+fn cheap_skew_in_a_long_run_is_minor() {
+    let (home, log) = (
+        Home::new(),
+        Log::new("job", 0)
+            .stage("a", &Task::new(8000, 8000).after(7))
+            .stage("b", &vec![Task::new(600_000, 1); 4])
+            .end(),
+    );
+    assert_has(home.pipe(log.text(), "analyze -").exits(0).stdout, "1 minor finding");
+    let all = home.pipe(log.text(), "analyze - --all -o json").exits(0).json();
+    assert_eq!((&all["finding_count"], &all["minor_findings"][0]["rule"]), (&json!(0), &json!("data-skew")));
+}
+
+#[test]
+fn killed_tasks_are_no_failures_and_speculation_is_info() {
+    let killed =
+        Task { speculative: true, ..Task::new(1000, 1000) }.ending(json!({ "Reason": "TaskKilled" }));
+    let report = one_stage(&killed.after(3));
+    assert_eq!(
+        (&report["summary"]["failed_tasks"], &report["finding_count"], &report["findings"][0]["severity"]),
+        (&json!(0), &json!(1), &json!("info"))
+    );
+}
+
+#[test]
+fn a_fault_in_thousands_of_stages_is_one_finding_with_its_whole_cost() {
+    let tasks = Task::new(9000, 9000).after(3);
+    let report =
+        report(&(0..2500).fold(Log::new("loop", 0), |log, _| log.stage("count at job.py:10", &tasks)).end());
+    assert_eq!((&report["finding_count"], &report["findings"][0]["count"]), (&json!(1), &json!(2500)));
+    assert_eq!(
+        (&report["summary"]["tasks"], &report["findings"][0]["cost"]["wall_seconds"]),
+        (&json!(10_000), &json!(2500.0 * 6.0))
+    );
+}
+
+#[test]
+fn more_executors_than_the_work_can_use_are_replayed_on_half() {
+    let executor = |id| json!({ "Event": "SparkListenerExecutorAdded", "Timestamp": 0, "Executor ID": id, "Executor Info": { "Total Cores": 4 } });
+    let log = ["2", "3", "4"]
+        .map(executor)
+        .into_iter()
+        .fold(Log::new("job", 0), Log::event)
+        .stage("map at job.py:3", &vec![Task::new(120_000, 1); 4])
+        .end();
+    let finding = &report(&log)["findings"][0];
+    assert_has(finding["message"].to_string(), "half the executors would add about 0%");
+    assert_eq!(finding["settings"], json!([{ "key": "spark.executor.instances", "value": "2" }]));
+}
+
+#[test]
+fn each_kind_of_executor_loss_has_its_own_fix() {
+    for (reason, fix) in [
+        ("Container killed by YARN for exceeding memory limits.", "memoryOverhead"),
+        ("Container c was preempted.", "spark.decommission.enabled"),
+    ] {
+        let lost =
+            Task::new(1000, 0).ending(json!({ "Reason": "ExecutorLostFailure", "Loss Reason": reason }));
+        let report = one_stage(&lost.after(3));
+        assert_eq!(rules_of(&report), ["executor-lost"]);
+        assert_has(report["findings"][0]["settings"].to_string(), fix);
+    }
+}
+
+#[test]
+fn a_fix_skips_what_is_set_and_two_fixes_agree() {
+    let straggling = Log::new("job", 0)
+        .set("spark.speculation", "true")
+        .stage("a", &Task::new(30_000, 1000).after(15))
+        .end();
+    assert_eq!(report(&straggling)["findings"][0]["settings"], json!([]));
+
+    let reading =
+        |bytes: u64| Task::new(20_000, 0).with("Shuffle Read Metrics", json!({ "Local Bytes Read": bytes }));
+    let job = json!({ "Event": "SparkListenerJobStart", "Stage IDs": [0, 1], "Properties": { "spark.sql.execution.id": "0" } });
+    let log = Log::new("job", 0).set("spark.sql.shuffle.partitions", "2").event(job);
+    let report = report(
+        &log.stage("a at x.py:1", &vec![reading(1 << 30); 2])
+            .stage("b at x.py:2", &vec![reading(1 << 32); 2])
+            .end(),
+    );
+    assert_eq!(
+        report["findings"][0]["settings"],
+        json!([{ "key": "spark.sql.shuffle.partitions", "value": "64" }])
+    );
+    assert_eq!(report["findings"][0]["settings"], report["findings"][1]["settings"]);
+}
+
+#[test]
+fn unsampled_memory_is_listed_as_unchecked() {
+    let ran = Home::new()
+        .pipe(Log::healthy("job", 0).set("spark.executor.memory", "16g").text(), "analyze -")
+        .exits(0);
+    assert_has(
+        ran.stdout,
+        "Not checked: oversized-memory (too few memory samples; set spark.executor.metrics.pollingInterval=1s)",
+    );
+}
