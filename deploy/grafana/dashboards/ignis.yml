@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: ignis
+    folder: ignis
+    type: file
+    options:
+      path: /etc/grafana/dashboards/ignis

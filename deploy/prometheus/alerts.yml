@@ -1,0 +1,162 @@
+# Alerts on the metrics of ignis. After a change, run scripts/monitoring/generate.py: Grafana's
+# alerts and the "wrong now" panels are made from this file.
+#
+# They read gauges of each job's latest run, never counters, so a job's first bad run is enough and
+# its next good one clears the alert.
+groups:
+  - name: ignis
+    rules:
+      # Gives alerts their `url` label, which is ignis's --external-url.
+      - record: ignis:instance:pages
+        expr: topk by (job, instance) (1, ignis_build_info)
+
+      # Two hours more than a day, so that a daily job's alert lasts until its next run has ended.
+      - record: ignis:job:recent
+        expr: time() - ignis_job_last_run_end_timestamp_seconds < 26 * 3600 unless ignis_job_interactive == 1
+
+      - record: ignis:finding:costly
+        expr: |-
+          ignis_job_finding_cost_seconds / ignoring (rule, severity) group_left () ignis_job_last_run_duration_seconds >= 0.05
+          or ignis_job_finding_cost_core_seconds / ignoring (rule, severity) group_left () ignis_job_last_run_core_seconds >= 0.05
+
+      # What is wrong now, with its cost in seconds. Errors, regressions and streaming findings count
+      # whatever they cost. A missing run, or a stall that goes on, counts however long ago the job was heard of.
+      - record: ignis:finding:pressing
+        expr: |-
+          max by (cluster, spark_job, rule, url) (
+            (
+              (
+                ignis_job_finding_cost_seconds{severity="warning"} and ignis:finding:costly
+                or ignis_job_finding_cost_seconds{severity="error"}
+                or ignis_job_finding_cost_seconds{rule=~"regression|stream-.*"}
+              ) and ignoring (rule, severity) ignis:job:recent
+              or ignis_job_finding_cost_seconds{rule="missing-run"} and ignoring (rule, severity) ignis_job_interactive == 0
+              or ignis_job_finding_cost_seconds{rule="stream-stalled"} and ignoring (rule, severity) ignis_job_running > ignis_job_interactive
+            ) * on (job, instance) group_left (url) ignis:instance:pages
+          )
+
+      - alert: SparkDataSkew
+        expr: ignis:finding:pressing{rule="data-skew"}
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.spark_job }} on {{ $labels.cluster }} lost time to skewed data"
+          <<: &finding_links
+            runbook_url: "{{ $labels.url }}/rules/{{ $labels.rule }}"
+            job_url: "{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}"
+
+      - alert: SparkSpill
+        expr: ignis:finding:pressing{rule="spill"}
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.spark_job }} on {{ $labels.cluster }} lost time spilling to disk"
+          <<: *finding_links
+
+      # By outcome, since the finding may be of the rule that explains the failure.
+      - alert: SparkRunFailed
+        expr: |-
+          max by (cluster, spark_job, url) (
+            (ignis_job_last_run_failed == 1 and ignis:job:recent)
+            * on (job, instance) group_left (url) ignis:instance:pages
+          )
+          unless on (cluster, spark_job) ignis_job_findings{rule="stream-failed"}
+        labels: {severity: critical, rule: job-failed}
+        annotations:
+          summary: "The latest run of {{ $labels.spark_job }} on {{ $labels.cluster }} failed"
+          runbook_url: "{{ $labels.url }}/rules/job-failed"
+          <<: *finding_links
+
+      - alert: SparkRegression
+        expr: ignis:finding:pressing{rule="regression"}
+        labels: {severity: warning}
+        annotations:
+          summary: "The latest run of {{ $labels.spark_job }} on {{ $labels.cluster }} was far from its usual"
+          <<: *finding_links
+
+      - alert: SparkRunMissing
+        expr: ignis:finding:pressing{rule="missing-run"}
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.spark_job }} on {{ $labels.cluster }} is overdue"
+          <<: *finding_links
+
+      - alert: SparkStreamFailed
+        expr: ignis:finding:pressing{rule="stream-failed"}
+        labels: {severity: critical}
+        annotations:
+          summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} failed"
+          <<: *finding_links
+
+      - alert: SparkStreamStalled
+        expr: ignis:finding:pressing{rule="stream-stalled"}
+        labels: {severity: critical}
+        annotations:
+          summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} has stalled"
+          <<: *finding_links
+
+      - alert: SparkStreamLag
+        expr: ignis:finding:pressing{rule="stream-lag"}
+        labels: {severity: warning}
+        annotations:
+          summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} is falling behind"
+          <<: *finding_links
+
+      - alert: SparkStreamStateGrowth
+        expr: ignis:finding:pressing{rule="stream-state-growth"}
+        labels: {severity: warning}
+        annotations:
+          summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} has state that only grows"
+          <<: *finding_links
+
+      - alert: SparkStreamLateData
+        expr: ignis:finding:pressing{rule="stream-late-data"}
+        labels: {severity: warning}
+        annotations:
+          summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} is dropping late rows"
+          <<: *finding_links
+
+      # A target is known for ignis by what it has exported, so the scrape job can have any name.
+      - alert: IgnisDown
+        expr: |-
+          (up == 0 and on (job, instance) last_over_time(ignis_build_info[7d]))
+          or on () absent(ignis_build_info)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus gets no metrics from ignis, so Spark alerts cannot fire
+
+      # A textfile or a Pushgateway keeps serving the last pass after cron has stopped. Two hours allow an hourly cron.
+      - alert: IgnisStale
+        expr: |-
+          max by (cluster, source, url) (
+            (time() - ignis_source_last_pass_timestamp_seconds > 2 * 3600)
+            * on (job, instance) group_left (url) ignis:instance:pages
+          )
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "ignis has not looked at {{ $labels.source }} for over two hours"
+          runbook_url: &status "{{ $labels.url }}/status"
+
+      - alert: IgnisSourceDown
+        expr: |-
+          max by (cluster, source, url) (
+            (ignis_source_up == 0) * on (job, instance) group_left (url) ignis:instance:pages
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "ignis cannot read {{ $labels.source }}"
+          runbook_url: *status
+
+      - alert: IgnisCannotDeliver
+        expr: |-
+          max by (channel, url) (
+            (
+              time() - (ignis_notifications_oldest_waiting_timestamp_seconds > 0) > 30 * 60
+              or increase(ignis_notifications_dropped_total[1h]) > 0
+            ) * on (job, instance) group_left (url) ignis:instance:pages
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "ignis cannot deliver messages to {{ $labels.channel }}"
+          runbook_url: *status

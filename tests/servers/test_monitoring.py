@@ -1,0 +1,225 @@
+"""The dashboards and alerts, against a real Prometheus that scrapes ignis."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import requests
+import yaml
+
+from alert_cases import ALERTS, FINDINGS, RULE_FILE, cases
+from dated_logs import DAY, HOUR, read, sample, write
+from grafana_queries import DASHBOARDS, empty_panels, variables
+from harness import CASES, ROOT, TOOLS, free_port, ignis, prometheus, query, running, serve, until
+
+GRAFANA_RULES = yaml.safe_load((ROOT / "deploy/grafana/alerting/ignis.yml").read_text())["groups"][0]["rules"]
+SERIES = ROOT / "tests/logs/series"
+# The job of `troubled` that raises each alert.
+CULPRITS = {
+    "SparkDataSkew": "orders-etl",
+    "SparkSpill": "clicks-sort",
+    "SparkRunFailed": "invoice-import",
+    "SparkRegression": "sales-rollup",
+    "SparkRunMissing": "daily-report",
+    "SparkStreamFailed": "stream-failed",
+    "SparkStreamStalled": "stream-stalled",
+    "SparkStreamLag": "stream-lag",
+    "SparkStreamStateGrowth": "stream-state-growth",
+    "SparkStreamLateData": "stream-late-data",
+}
+
+
+def succeeds(*command, **options):
+    done = subprocess.run(command, check=False, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_generated_files_are_up_to_date():
+    succeeds(sys.executable, ROOT / "scripts/monitoring/generate.py", "--check")
+
+
+def test_promtool_covers_each_alert(tmp_path):
+    tests = list(cases())
+    assert {check["alertname"] for test in tests for check in test["alert_rule_test"] if check["exp_alerts"]} == set(
+        ALERTS
+    )
+    (tmp_path / "tests.yml").write_text(yaml.safe_dump({"rule_files": [str(RULE_FILE)], "tests": tests}))
+    succeeds("promtool", "test", "rules", tmp_path / "tests.yml")
+
+
+def test_dashboards_have_grafanas_types(tmp_path):
+    (tmp_path / "node_modules").symlink_to(TOOLS / "npm/node_modules")
+    lines = [(Path(__file__).parent / "grafana_types.ts").read_text()]
+    lines += [f"({json.dumps(dashboard, indent=1)}) satisfies Checked;" for dashboard in DASHBOARDS.values()]
+    # Types that had failed to load would accept anything.
+    for right, wrong in [('"stepAfter"', '"steps"'), ('"graphMode"', '"graph"'), ('"gridPos"', '"grid"')]:
+        broken = json.dumps(DASHBOARDS["ignis-fleet"]).replace(right, wrong)
+        lines += ["// @ts-expect-error", f"({broken}) satisfies Checked;"]
+    (tmp_path / "check.ts").write_text("\n".join(lines))
+    flags = "--noEmit --strict --skipLibCheck --target es2022 --module esnext --moduleResolution bundler"
+    succeeds("node_modules/.bin/tsc", *flags.split(), "check.ts", cwd=tmp_path)
+
+
+@pytest.mark.parametrize("uid", DASHBOARDS)
+def test_dashboard_conventions(uid):
+    dashboard = DASHBOARDS[uid]
+    assert dashboard["id"] is None and dashboard["uid"] == uid and 8 <= len(uid) <= 40
+    assert "__inputs" not in dashboard
+    linked = {link["url"].split("?")[0] for link in dashboard["links"]}
+    assert linked >= {f"/d/{other}" for other in DASHBOARDS if other != uid}
+    cells = []
+    for panel in dashboard["panels"]:
+        assert panel["title"] and "?" in panel["description"] and panel["fieldConfig"]["defaults"]["unit"]
+        assert all(each["datasource"]["uid"] == "${datasource}" for each in [panel, *panel["targets"]])
+        x, y, w, h = (panel["gridPos"][key] for key in "xywh")
+        cells += [(column, row) for column in range(x, x + w) for row in range(y, y + h)]
+    assert sorted(cells) == [(column, row) for column in range(24) for row in range(len(cells) // 24)]
+
+
+def add_troubles(logs):
+    for number, job in enumerate(["orders-etl", "clicks-sort", "invoice-import"]):
+        write(logs, sample(job), 60 * (number + 1))
+    # Minutes apart, which is too close for a rhythm.
+    for number, name in enumerate(["plan-change", *(f"usual-{n}" for n in range(1, 7))]):
+        write(logs, read(SERIES / f"{name}.zstd"), 600 + 120 * number)
+    # Every other day, a rhythm in which weekends play no part.
+    for days in range(4, 18, 2):
+        write(logs, sample("daily-report"), days * DAY)
+    for number, rule in enumerate(["stream-failed", "stream-lag", "stream-state-growth", "stream-late-data"]):
+        write(logs, read(CASES / f"{rule}.fault.zstd"), HOUR + 60 * number, job=rule)
+    silent = write(logs, sample("sensor-stream"), HOUR / 2, job="stream-stalled", is_running=True)
+    os.utime(silent, (time.time() - HOUR / 2,) * 2)
+    # No recorded query reads from Kafka, so this one is given the metric that Kafka's source reports.
+    kafka = sample("sensor-stream").replace('"metrics":{}}]', '"metrics":{"maxOffsetsBehindLatest":"7"}}]')
+    write(logs, kafka, 0, is_running=True)
+    write(logs, sample("orders-etl"), 365 * DAY, job="long-ago")
+
+
+@pytest.fixture(scope="module")
+def troubled(tmp_path_factory):
+    """Prometheus, and an ignis that meets one of every trouble after it was first scraped."""
+    home = tmp_path_factory.mktemp("troubled")
+    logs, port = home / "logs", free_port()
+    logs.mkdir()
+    (home / "ignis.toml").write_text(f"""
+        external_url = "http://127.0.0.1:{port}"
+        source = [{{ cluster = "prod", log_dir = "logs" }}, {{ cluster = "gone", log_dir = "absent" }}]
+        channel.unreachable.webhook.url = "http://127.0.0.1:{free_port()}"
+    """)
+    with serve(home, port=port) as pages, prometheus(home, [pages], [RULE_FILE]) as url:
+        until(lambda: query(url, "ignis_applications_analyzed_total"), "the first scrape")
+        add_troubles(logs)
+        until(lambda: set(firing(url)) >= set(FINDINGS), "an alert on each finding", seconds=45)
+        until(lambda: query(url, "ignis_notifications_waiting > 0"), "a message")
+        until(lambda: query(url, "count_over_time(ignis_stream_running[1m]) > 2"), "enough scrapes for a rate")
+        yield SimpleNamespace(prometheus=url, pages=pages, logs=logs)
+
+
+def firing(url):
+    alerts = {}
+    for alert in requests.get(f"{url}/api/v1/alerts").json()["data"]["alerts"]:
+        if alert["state"] == "firing":
+            alerts.setdefault(alert["labels"]["alertname"], []).append(alert)
+    return alerts
+
+
+@pytest.mark.parametrize("name", FINDINGS)
+def test_a_bad_run_raises_its_alert_with_links_that_work(troubled, name):
+    (alert,) = firing(troubled.prometheus)[name]
+    assert alert["labels"]["spark_job"] == CULPRITS[name]
+    for link, text in [("runbook_url", FINDINGS[name][0]), ("job_url", CULPRITS[name])]:
+        assert alert["annotations"][link].startswith(troubled.pages)
+        page = requests.get(alert["annotations"][link])
+        assert page.ok and text in page.text
+
+
+@pytest.mark.parametrize("rule", [r for r in GRAFANA_RULES if r["title"] != "IgnisDown"], ids=lambda r: r["title"])
+def test_grafanas_alert_finds_the_same(troubled, rule):
+    expression = rule["data"][0]["model"]["expr"]
+    assert "ignis:" not in expression
+    if rule["title"] in ("IgnisStale", "IgnisCannotDeliver"):
+        assert not query(troubled.prometheus, expression)
+        # In place of waiting for hours.
+        expression = expression.replace("time()", f"(time() + {3 * HOUR})")
+    found = query(troubled.prometheus, expression)
+    assert found and all(float(each["value"][1]) >= 0 for each in found)
+    assert {each["metric"].get("spark_job") for each in found} == {CULPRITS.get(rule["title"])}
+
+
+@pytest.mark.parametrize("uid", DASHBOARDS)
+def test_every_dashboard_query_returns_data(troubled, uid):
+    # No job is both overdue and regressed, so the dashboard of one job is opened for two.
+    jobs = [{"cluster": "prod", "spark_job": job} for job in ("sales-rollup", "daily-report")]
+    choices = jobs if uid == "ignis-spark-job" else [{}]
+    assert not set.intersection(*(empty_panels(troubled.prometheus, DASHBOARDS[uid], **each) for each in choices))
+    assert variables(troubled.prometheus, DASHBOARDS[uid], **choices[0])["pages"] == troubled.pages
+
+
+def test_a_good_run_clears_the_alert_and_a_dead_ignis_is_noticed(tmp_path):
+    logs, port = tmp_path / "logs", free_port()
+    logs.mkdir()
+    (is_down,) = (rule["data"][0]["model"]["expr"] for rule in GRAFANA_RULES if rule["title"] == "IgnisDown")
+    alerts = {"data-skew": "SparkDataSkew", "spill": "SparkSpill"}
+    with prometheus(tmp_path, [f"127.0.0.1:{port}"], [RULE_FILE]) as url:
+        for number, rule in enumerate(alerts):
+            write(logs, sample(CULPRITS[alerts[rule]]), HOUR * (number + 1), job=rule)
+        with serve(tmp_path, "--log-dir", logs, port=port):
+            until(lambda: set(firing(url)) == set(alerts.values()), "the alerts")
+            assert not query(url, is_down)
+            for number, rule in enumerate(alerts):
+                write(logs, read(CASES / f"{rule}.fixed.zstd"), 60 * number, job=rule)
+            until(lambda: not firing(url), "the alerts to clear")
+        (down,) = until(lambda: query(url, is_down), "ignis to be missed")
+        assert down["metric"]["instance"] == f"127.0.0.1:{port}"
+
+
+@pytest.mark.parametrize("route", ["textfile", "pushgateway"])
+def test_cron_mode_reaches_prometheus(tmp_path, route):
+    logs, port = tmp_path / "logs", free_port()
+    logs.mkdir()
+    if route == "textfile":
+        server = ["prometheus-node-exporter", "--collector.disable-defaults", "--collector.textfile"]
+        server.append(f"--collector.textfile.directory={tmp_path}")
+        destination = tmp_path / "ignis.prom"
+    else:
+        server = ["prometheus-pushgateway", "--persistence.file="]
+        destination = f"http://127.0.0.1:{port}"
+
+    def poll():
+        done = ignis(tmp_path, "poll", "--log-dir", logs, f"--{route}", destination)
+        assert done.returncode == 0, done.stderr
+
+    with (
+        running([*server, f"--web.listen-address=127.0.0.1:{port}"], port),
+        prometheus(tmp_path, [f"127.0.0.1:{port}"], [RULE_FILE], honor_labels=route == "pushgateway") as url,
+    ):
+        write(logs, sample("orders-etl"), HOUR)
+        poll()
+        (alert,) = until(lambda: firing(url).get("SparkDataSkew"), "the alert")
+        assert alert["annotations"]["runbook_url"] == "http://localhost:9918/rules/data-skew"
+        assert not {"Wrong now", "Jobs that waste most"} & empty_panels(url, DASHBOARDS["ignis-fleet"])
+        write(logs, read(CASES / "data-skew.fixed.zstd"), 0, job="orders-etl")
+        poll()
+        until(lambda: not firing(url), "the alert to clear")
+
+
+def test_the_demo_shows_old_samples_and_pages_nobody(tmp_path):
+    logs = tmp_path / "logs"
+    logs.mkdir()
+    for number, path in enumerate((ROOT / "samples").iterdir()):
+        then = 1000 * DAY + number * HOUR
+        os.utime(write(logs, read(path), then), (time.time() - then,) * 2)
+    env = yaml.safe_load((ROOT / "deploy/compose.yml").read_text())["services"]["ignis"]["environment"]
+    with serve(tmp_path, **env | {"IGNIS_LOG_DIR": logs}) as pages, prometheus(tmp_path, [pages], [RULE_FILE]) as url:
+        until(lambda: query(url, "count_over_time(ignis:finding:costly[1m]) > 2"), "the rules to run")
+        assert not firing(url)
+        empty = empty_panels(url, DASHBOARDS["ignis-fleet"])
+        assert "Wrong now" in empty
+        assert not empty & {"Jobs that waste most", "Findings by rule", "Jobs whose latest run failed", "Latest runs"}
+        assert empty_panels(url, DASHBOARDS["ignis-spark-job"]) == {"Overdue", "Regressed"}
+        assert not empty_panels(url, DASHBOARDS["ignis-streaming"]) & {"Queries", "Input rate", "State rows"}
