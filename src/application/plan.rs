@@ -325,7 +325,10 @@ fn name_and_detail(info: &PlanInfo, operator: Operator) -> (String, String) {
         {
             String::new()
         }
-        _ => shorten(&expression::without_literals(arguments, DETAIL_LIMIT), DETAIL_LIMIT),
+        _ => shorten(
+            expression::without_literals(arguments, DETAIL_LIMIT).trim_end_matches(", ?"),
+            DETAIL_LIMIT,
+        ),
     };
     (scrub(&name, 60), detail)
 }

@@ -123,7 +123,8 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
             Err(error) => return Err(error).context(args.log),
             Ok(None) => failed_looks = 0,
             Ok(Some((is_over, silence))) => {
-                let report = reading.report(&policy, silence);
+                let mut report = reading.report(&policy, silence);
+                report.run.minor_findings.clear();
                 let is_due = |finding: &&Finding| {
                     is_over
                         || finding.is_failure()

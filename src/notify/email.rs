@@ -71,7 +71,7 @@ impl EmailSettings {
         let texts = message
             .items
             .iter_mut()
-            .flat_map(|item| item.lines.iter_mut().chain([&mut item.heading, &mut item.code]));
+            .flat_map(|item| item.lines.iter_mut().chain(&mut item.settings).chain([&mut item.heading]));
         texts
             .chain([&mut message.title, &mut message.intro])
             .for_each(|text| *text = shorten(text, LINE_LIMIT));
@@ -177,7 +177,11 @@ fn misconfigured(error: anyhow::Error) -> SendError {
 fn refused(error: lettre::transport::smtp::Error) -> SendError {
     let reason = crate::http::explain(&error);
     let is_ours = error.is_permanent() || error.is_client() || reason.contains("certificate");
-    let hint = if reason.contains("UnknownIssuer") { "; for a private CA, set --ca-file" } else { "" };
+    let hints = [
+        ("UnknownIssuer", "; for a private CA, set --ca-file"),
+        ("STARTTLS command first", "; set --security starttls"),
+    ];
+    let hint = hints.iter().find(|(clue, _)| reason.contains(clue)).map_or("", |(_, hint)| hint);
     SendError {
         reason: format!("SMTP: {reason}{hint}"),
         kind: if is_ours { Refusal::OfChannel } else { Refusal::ForNow(None) },

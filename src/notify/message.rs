@@ -30,8 +30,8 @@ pub struct Item {
     pub severity: Option<Severity>,
     pub heading: String,
     pub lines: Vec<String>,
-    /// Settings to paste.
-    pub code: String,
+    /// Lines to paste.
+    pub settings: Vec<String>,
     /// Each with its label. They are ignis's own making, and start with `http`.
     pub links: Vec<(String, String)>,
 }
@@ -76,9 +76,13 @@ impl Style {
                 .flatten()
                 .map(|line| one_line(&line))
                 .collect(),
-            code: one_line(
-                &finding.details.settings.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "),
-            ),
+            settings: finding
+                .details
+                .settings
+                .iter()
+                .take(10)
+                .map(|setting| one_line(&setting.to_string()))
+                .collect(),
             links: link.filter(|(_, url)| url.starts_with("http")).into_iter().collect(),
         }
     }
@@ -122,7 +126,7 @@ impl Style {
                 format!("Cost: {cost} in all"),
                 format!("Fix: Check {host}, or take it out of the cluster."),
             ];
-            item.code.clear();
+            item.settings.clear();
         }
         item.links.splice(..0, self.page("Open in ignis", format!("runs/{}", first.run)));
         item
@@ -214,8 +218,7 @@ impl Message {
         let item = |item: &Item| {
             let severity = item.severity.map(|severity| format!("[{severity}] ")).unwrap_or_default();
             let links = item.links.iter().map(|(label, url)| format!("{label}: {url}"));
-            let lines =
-                item.lines.iter().chain([&item.code]).filter(|line| !line.is_empty()).cloned().chain(links);
+            let lines = item.lines.iter().chain(&item.settings).cloned().chain(links);
             format!(
                 "{severity}{}{}",
                 one_line(&item.heading),

@@ -41,10 +41,10 @@ fn item_text(item: &Item) -> String {
     };
     let room = 2200 / item.lines.len().max(1);
     let lines: String = item.lines.iter().map(|line| format!("\n{}", escape(line, room))).collect();
-    let code = if item.code.is_empty() {
+    let code = if item.settings.is_empty() {
         String::new()
     } else {
-        format!("\n```{}```", escape(&item.code.replace('`', "'"), 400))
+        format!("\n```{}```", escape(&item.settings.join(" ").replace('`', "'"), 400))
     };
     format!("{icon}*{}*{lines}{code}", escape(&item.heading, 300))
 }

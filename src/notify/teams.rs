@@ -41,7 +41,8 @@ fn container(item: &Item, line_limit: usize) -> Value {
     let mut parts = vec![text(&item.heading, line_limit, json!({ "weight": "Bolder", "color": colour }))];
     parts.extend(item.lines.iter().map(|line| text(line, line_limit, json!({}))));
     parts.extend(
-        (!item.code.is_empty()).then(|| text(&item.code, line_limit, json!({ "fontType": "Monospace" }))),
+        (!item.settings.is_empty())
+            .then(|| text(&item.settings.join(" "), line_limit, json!({ "fontType": "Monospace" }))),
     );
     let links = item.links.iter().filter(|(_, url)| url.len() <= line_limit.max(300));
     let actions: Vec<_> =

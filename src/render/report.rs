@@ -159,8 +159,9 @@ pub fn stream_facts(stream: &StreamReport) -> Vec<String> {
             stream.input_rows.noun("row")
         ),
         format!(
-            "Rows a second: {:.0} arriving, {:.0} processed",
-            stream.input_rows_per_second, stream.processed_rows_per_second
+            "Rows a second: {} arriving, {} processed",
+            Count::ONE.times(stream.input_rows_per_second),
+            Count::ONE.times(stream.processed_rows_per_second)
         ),
         format!("Batch time: {}{}", Millis::from_seconds(stream.batch_seconds), phases.concat()),
     ];

@@ -1,7 +1,7 @@
 //! Plan text without its data. Spark prints literals in plans unquoted, so no pattern can find
 //! them. Instead only what is known to be structure is kept: columns, functions and keywords.
 
-const KEYWORDS: [&str; 34] = [
+const KEYWORDS: [&str; 36] = [
     "AND",
     "OR",
     "NOT",
@@ -15,6 +15,8 @@ const KEYWORDS: [&str; 34] = [
     "END",
     "AS",
     "as",
+    "if",
+    "else",
     "ASC",
     "DESC",
     "NULLS",

@@ -82,7 +82,7 @@ fn draw(
             .max_light_lines(0)
             .bold_line_style(grid.mix(0.25))
             .axis_style(grid.mix(0.6))
-            .set_all_tick_mark_size(0);
+            .set_all_tick_mark_size(4);
         mesh.x_labels(size.0 as usize / 110)
             .y_labels(5)
             .label_style(("sans-serif", 15))
@@ -161,7 +161,11 @@ pub fn cores(outline: &Outline) -> Figure {
         });
         edges.flatten().collect()
     };
-    let (held, busy) = (steps(&timeline.held), steps(&timeline.busy));
+    let (held, mut busy) = (steps(&timeline.held), steps(&timeline.busy));
+    // Spark notes a task's end a moment after the next has begun.
+    if outline.peak_cores > Count::ZERO {
+        busy.iter_mut().for_each(|point| point.1 = point.1.min(outline.peak_cores.as_f64()));
+    }
     let highest = held.iter().chain(&busy).map(|point| point.1).fold(1.0, f64::max);
     let svg = draw((WIDE, 170), (end, highest * 1.08), (&as_time, &as_count), |chart| {
         chart.draw_series(AreaSeries::new(held, 0.0, Ink::Second.colour().mix(0.4))).ok()?;
@@ -198,7 +202,7 @@ pub fn stages(outline: &Outline, flagged: &[StageKey]) -> Figure {
                 let label = format!(
                     "Stage {}: {}, {} in {}",
                     stage.key.id,
-                    shorten(&stage.label, 50),
+                    shorten(&stage.label.replace('`', ""), 50),
                     stage.tasks.noun("task"),
                     stage.wall
                 );

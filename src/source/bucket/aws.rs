@@ -7,6 +7,7 @@ use aws_config::meta::region::RegionProviderChain;
 use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
 use aws_config::provider_config::ProviderConfig;
 use aws_credential_types::Credentials;
+use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use object_store::CredentialProvider;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, AwsCredential};
@@ -140,8 +141,12 @@ impl CredentialProvider for Chain {
             Some(fresh) => cached.insert(fresh),
             None => {
                 let loaded = tokio::time::timeout(CHAIN_TIMEOUT, self.provider.provide_credentials()).await;
-                let loaded =
-                    loaded.map_err(|error| failed(error.into()))?.map_err(|error| failed(error.into()))?;
+                let loaded = loaded.map_err(|error| failed(error.into()))?.map_err(|error| match error {
+                    CredentialsError::CredentialsNotLoaded(_) => {
+                        failed("no credentials were found there".into())
+                    }
+                    other => failed(other.into()),
+                })?;
                 // Keys from a file have no expiry, but the file may be rewritten.
                 let refresh_at = loaded
                     .expiry()

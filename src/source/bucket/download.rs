@@ -9,7 +9,7 @@ use object_store::path::Path;
 use object_store::{Error, GetOptions, GetRange, ObjectStore};
 
 use super::RUNTIME;
-use crate::http::explain;
+use super::errors::brief;
 use crate::source::SourceError;
 
 /// Breaks in a row with no byte between them. Any number of breaks with progress is survived.
@@ -32,8 +32,8 @@ impl<'a> Download<'a> {
         let mut download = Self { store, path, e_tag: None, offset, size: 0, body, received: Bytes::new() };
         download.request().map_err(|error| match error {
             Error::NotFound { .. } => SourceError::BadLog("it has gone since it was listed".into()),
-            Error::Unauthenticated { .. } => SourceError::Down(explain(&error)),
-            _ => SourceError::unavailable(explain(&error)),
+            Error::Unauthenticated { .. } => SourceError::Down(brief(&error)),
+            _ => SourceError::unavailable(brief(&error)),
         })?;
         Ok(download)
     }
@@ -59,9 +59,9 @@ impl Read for Download<'_> {
                 }
                 _ if breaks < MAX_BREAKS => {
                     breaks += 1;
-                    self.request().map_err(|error| io::Error::other(explain(&error)))?;
+                    self.request().map_err(|error| io::Error::other(brief(&error)))?;
                 }
-                Some(Err(error)) => return Err(io::Error::other(explain(&error))),
+                Some(Err(error)) => return Err(io::Error::other(brief(&error))),
                 None => return Err(io::Error::other("the download keeps ending early")),
             }
         }

@@ -3,6 +3,7 @@
 mod aws;
 mod azure;
 mod download;
+mod errors;
 mod gcp;
 
 use std::collections::BTreeMap;
@@ -92,7 +93,7 @@ impl Bucket {
     ) -> Result<T, SourceError> {
         let down = |reason: String| SourceError::Down(reason);
         if let Some(store) = self.store.get() {
-            return RUNTIME.block_on(call(&**store)).map_err(|error| down(explain(&error)));
+            return RUNTIME.block_on(call(&**store)).map_err(|error| down(errors::brief(&error)));
         }
         let (logins, advice) = match self.cloud {
             Cloud::Aws => (RUNTIME.block_on(aws::logins(&self.authority, &self.settings, None)), aws::ADVICE),
@@ -101,30 +102,31 @@ impl Bucket {
         };
         let mut logins = logins.map_err(|error| down(format!("{}. {advice}", explain(&*error))))?;
         logins.reverse();
-        let mut failures = Vec::new();
+        let (mut failures, mut needs_advice) = (Vec::new(), false);
         while let Some(login) = logins.pop() {
             let error = match RUNTIME.block_on(call(&*login.store)) {
                 Ok(result) => {
                     self.store.get_or_init(|| login.store);
                     return Ok(result);
                 }
-                Err(error) => explain(&error),
+                Err(error) => error,
             };
             if matches!(self.cloud, Cloud::Aws) && failures.is_empty() {
                 logins.extend(RUNTIME.block_on(aws::logins_in_right_region(
                     &self.authority,
                     &self.settings,
-                    &error,
+                    &explain(&error),
                 )));
             }
-            failures.push(format!("tried {}: {error}", login.description));
+            needs_advice |= errors::is_about_login(&error);
+            failures.push(format!("tried {}: {}", login.description, errors::brief(&error)));
         }
         let failures = failures.join("; ");
         let is_missing = ["NoSuchBucket", "ContainerNotFound"].iter().any(|code| failures.contains(code));
-        Err(down(if is_missing {
-            format!("{} does not exist", self.address())
-        } else {
-            format!("{failures}. {advice}")
+        Err(down(match (is_missing, needs_advice) {
+            (true, _) => format!("{} does not exist", self.address()),
+            (false, true) => format!("{}: {}. {advice}", self.address(), failures.trim_end_matches('.')),
+            (false, false) => format!("{}: {failures}", self.address()),
         }))
     }
 }
