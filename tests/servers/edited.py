@@ -1,0 +1,27 @@
+"""The text of the sample logs, for tests that cut or change them."""
+
+import json
+
+import zstandard
+
+from harness import SAMPLES
+
+
+def plain(job):
+    """The application id and the uncompressed log of the sample whose name starts with `job`."""
+    for path in SAMPLES.iterdir():
+        text = zstandard.ZstdDecompressor().stream_reader(path.read_bytes(), read_across_frames=True).read()
+        if f'"App Name":"{job}'.encode() in text:
+            return path.stem, text
+    raise KeyError(job)
+
+
+def write_edited(directory, job, replacements):
+    """Writes a job's sample with some of its text replaced, and returns the file."""
+    app_id, text = plain(job)
+    for old, new in replacements.items():
+        assert old.encode() in text
+        text = text.replace(old.encode(), json.dumps(new)[1:-1].encode())
+    directory.mkdir(exist_ok=True)
+    (directory / app_id).write_bytes(text)
+    return directory / app_id
