@@ -1,0 +1,159 @@
+"""The pages of `ignis serve` and the stand-alone report, in Chromium."""
+
+import shutil
+
+import pytest
+import requests
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+from browser import chromium, complaints
+from edited import write_edited
+from front import nginx
+from harness import SAMPLES, free_port, ignis, serve, until
+
+JOBS = {
+    "orders-etl": "data-skew",
+    "invoice-import": "job-failed",
+    "clicks-sort": "spill",
+    "sensor-stream": "sensor-averages",
+    "daily-report": "No issues",
+}
+NAME, STAGE, EXCEPTION = (f'"></title><img src=x class=injected onerror=alert()>{word}&amp;' for word in "ABC")
+
+
+@pytest.fixture(scope="module")
+def shared_browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("profile")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(shared_browser):
+    """The test fails if anything is written to the console."""
+    yield shared_browser
+    assert complaints(shared_browser) == []
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The fleet page's address by the way to it: direct, or through nginx, which keeps or strips a prefix."""
+    home, port = tmp_path_factory.mktemp("site"), free_port()
+    logs = shutil.copytree(SAMPLES, home / "logs")
+    (logs / "application_1_0001").write_text("not an event log\n")
+    public = f"http://127.0.0.1:{port}"
+    with serve(home, "--log-dir", logs, "--external-url", f"{public}/tools/ignis") as url:
+        block = f"""server {{
+            listen 127.0.0.1:{port};
+            location /tools/ignis {{ proxy_pass {url}; }}
+            location /stripped/ {{ proxy_pass {url}/; }}
+        }}"""
+        with nginx(home, port, block):
+            yield {"direct": f"{url}/", "kept": f"{public}/tools/ignis/", "stripped": f"{public}/stripped/"}
+
+
+def text(browser):
+    return browser.find_element(By.TAG_NAME, "body").text
+
+
+def click(browser, by, target):
+    before = browser.current_url
+    browser.find_element(by, target).click()
+    until(lambda: browser.current_url != before, f"the page behind {target}")
+
+
+def open_fleet(browser, url):
+    """The samples grow older than the period that the page starts with."""
+    browser.get(url)
+    Select(browser.find_element(By.NAME, "since")).select_by_value("all")
+    click(browser, By.TAG_NAME, "button")
+
+
+def is_styled(browser):
+    return browser.execute_script("return [...document.styleSheets].some(sheet => sheet.cssRules.length > 0)")
+
+
+@pytest.mark.parametrize("way", ["direct", "kept", "stripped"])
+def test_from_fleet_to_job_to_run_to_rule(browser, site, way):
+    open_fleet(browser, site[way])
+    assert all(job in text(browser) for job in JOBS)
+    links = set()
+    for target, expected in [
+        ("orders-etl", "Findings across runs"),
+        ("Latest run", "skewJoin"),
+        ("data-skew", "median"),
+    ]:
+        click(browser, By.PARTIAL_LINK_TEXT, target)
+        assert browser.current_url.startswith(site[way])
+        assert expected in text(browser)
+        assert is_styled(browser)
+        links.update(browser.execute_script("return [...document.links].map(link => link.href.split('#')[0])"))
+    assert [link for link in links if not (link.startswith(site[way]) and requests.get(link).ok)] == []
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_the_run_page_of_each_sample_fits_a_phone(browser, site, job):
+    open_fleet(browser, site["direct"])
+    phone = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    try:
+        for target in (job, "Latest run"):
+            assert browser.execute_script("return document.documentElement.scrollWidth") <= phone["width"]
+            click(browser, By.LINK_TEXT, target)
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= phone["width"]
+        assert JOBS[job] in text(browser)
+        assert browser.find_elements(By.TAG_NAME, "svg")
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_search_and_status(browser, site):
+    open_fleet(browser, site["kept"])
+    browser.find_element(By.NAME, "q").send_keys("invoice")
+    click(browser, By.TAG_NAME, "button")
+    assert [job for job in JOBS if job in text(browser)] == ["invoice-import"]
+    click(browser, By.LINK_TEXT, "Status")
+    assert "application_1_0001" in text(browser)
+
+
+def write_log_with_markup(home):
+    edits = {"invoice-import": NAME, "sum at /jobs/failures.py:23": STAGE, "could not convert": EXCEPTION}
+    return write_edited(home / "logs", "invoice-import", edits)
+
+
+def assert_shown_as_text(browser, *markup):
+    assert browser.find_elements(By.CSS_SELECTOR, ".injected") == []
+    shown = browser.execute_script("return document.body.textContent")
+    assert [piece for piece in markup if piece not in shown] == []
+
+
+def test_markup_from_a_log_shows_as_text(browser, tmp_path):
+    with serve(tmp_path, "--log-dir", write_log_with_markup(tmp_path)) as url:
+        open_fleet(browser, url)
+        assert_shown_as_text(browser, NAME)
+        click(browser, By.PARTIAL_LINK_TEXT, "injected")
+        assert_shown_as_text(browser, NAME)
+        click(browser, By.LINK_TEXT, "Latest run")
+        assert_shown_as_text(browser, NAME, STAGE, EXCEPTION)
+        assert NAME in browser.title
+
+
+def open_report(browser, home, log):
+    done = ignis(home, "analyze", log, "--output", "html")
+    assert done.returncode == 1, done.stderr
+    (home / "report.html").write_text(done.stdout, encoding="utf-8")
+    browser.get((home / "report.html").as_uri())
+
+
+def test_the_stand_alone_report_loads_nothing_else(browser, tmp_path):
+    open_report(browser, tmp_path, write_edited(tmp_path / "logs", "orders-etl", {}))
+    assert "skewJoin" in text(browser)
+    assert is_styled(browser)
+    assert browser.find_elements(By.TAG_NAME, "svg")
+    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+    assert browser.find_elements(By.CSS_SELECTOR, "[src], [href]:not([href^='#'], [href^='data:'])") == []
+
+
+def test_markup_shows_as_text_in_the_stand_alone_report(browser, tmp_path):
+    open_report(browser, tmp_path, write_log_with_markup(tmp_path))
+    assert_shown_as_text(browser, NAME, STAGE, EXCEPTION)
