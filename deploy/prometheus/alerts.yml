@@ -40,16 +40,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.spark_job }} on {{ $labels.cluster }} lost time to skewed data"
-          <<: &finding_links
-            runbook_url: "{{ $labels.url }}/rules/{{ $labels.rule }}"
-            job_url: "{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}"
+          runbook_url: &rule_page "{{ $labels.url }}/rules/{{ $labels.rule }}"
+          job_url: &job_page "{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}"
 
       - alert: SparkSpill
         expr: ignis:finding:pressing{rule="spill"}
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.spark_job }} on {{ $labels.cluster }} lost time spilling to disk"
-          <<: *finding_links
+          runbook_url: *rule_page
+          job_url: *job_page
 
       # By outcome, since the finding may be of the rule that explains the failure.
       - alert: SparkRunFailed
@@ -63,56 +63,63 @@ groups:
         annotations:
           summary: "The latest run of {{ $labels.spark_job }} on {{ $labels.cluster }} failed"
           runbook_url: "{{ $labels.url }}/rules/job-failed"
-          <<: *finding_links
+          job_url: *job_page
 
       - alert: SparkRegression
         expr: ignis:finding:pressing{rule="regression"}
         labels: {severity: warning}
         annotations:
           summary: "The latest run of {{ $labels.spark_job }} on {{ $labels.cluster }} was far from its usual"
-          <<: *finding_links
+          runbook_url: *rule_page
+          job_url: *job_page
 
       - alert: SparkRunMissing
         expr: ignis:finding:pressing{rule="missing-run"}
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.spark_job }} on {{ $labels.cluster }} is overdue"
-          <<: *finding_links
+          runbook_url: *rule_page
+          job_url: *job_page
 
       - alert: SparkStreamFailed
         expr: ignis:finding:pressing{rule="stream-failed"}
         labels: {severity: critical}
         annotations:
           summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} failed"
-          <<: *finding_links
+          runbook_url: *rule_page
+          job_url: *job_page
 
       - alert: SparkStreamStalled
         expr: ignis:finding:pressing{rule="stream-stalled"}
         labels: {severity: critical}
         annotations:
           summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} has stalled"
-          <<: *finding_links
+          runbook_url: *rule_page
+          job_url: *job_page
 
       - alert: SparkStreamLag
         expr: ignis:finding:pressing{rule="stream-lag"}
         labels: {severity: warning}
         annotations:
           summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} is falling behind"
-          <<: *finding_links
+          runbook_url: *rule_page
+          job_url: *job_page
 
       - alert: SparkStreamStateGrowth
         expr: ignis:finding:pressing{rule="stream-state-growth"}
         labels: {severity: warning}
         annotations:
           summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} has state that only grows"
-          <<: *finding_links
+          runbook_url: *rule_page
+          job_url: *job_page
 
       - alert: SparkStreamLateData
         expr: ignis:finding:pressing{rule="stream-late-data"}
         labels: {severity: warning}
         annotations:
           summary: "A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} is dropping late rows"
-          <<: *finding_links
+          runbook_url: *rule_page
+          job_url: *job_page
 
       # A target is known for ignis by what it has exported, so the scrape job can have any name.
       - alert: IgnisDown

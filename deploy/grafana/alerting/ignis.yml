@@ -47,9 +47,9 @@ groups:
     labels:
       severity: warning
     annotations:
+      summary: '{{ $labels.spark_job }} on {{ $labels.cluster }} lost time to skewed data'
       runbook_url: '{{ $labels.url }}/rules/{{ $labels.rule }}'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: '{{ $labels.spark_job }} on {{ $labels.cluster }} lost time to skewed data'
   - uid: spark-spill
     title: SparkSpill
     condition: B
@@ -92,9 +92,9 @@ groups:
     labels:
       severity: warning
     annotations:
+      summary: '{{ $labels.spark_job }} on {{ $labels.cluster }} lost time spilling to disk'
       runbook_url: '{{ $labels.url }}/rules/{{ $labels.rule }}'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: '{{ $labels.spark_job }} on {{ $labels.cluster }} lost time spilling to disk'
   - uid: spark-run-failed
     title: SparkRunFailed
     condition: B
@@ -132,9 +132,9 @@ groups:
       severity: critical
       rule: job-failed
     annotations:
+      summary: The latest run of {{ $labels.spark_job }} on {{ $labels.cluster }} failed
       runbook_url: '{{ $labels.url }}/rules/job-failed'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: The latest run of {{ $labels.spark_job }} on {{ $labels.cluster }} failed
   - uid: spark-regression
     title: SparkRegression
     condition: B
@@ -177,9 +177,9 @@ groups:
     labels:
       severity: warning
     annotations:
+      summary: The latest run of {{ $labels.spark_job }} on {{ $labels.cluster }} was far from its usual
       runbook_url: '{{ $labels.url }}/rules/{{ $labels.rule }}'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: The latest run of {{ $labels.spark_job }} on {{ $labels.cluster }} was far from its usual
   - uid: spark-run-missing
     title: SparkRunMissing
     condition: B
@@ -222,9 +222,9 @@ groups:
     labels:
       severity: critical
     annotations:
+      summary: '{{ $labels.spark_job }} on {{ $labels.cluster }} is overdue'
       runbook_url: '{{ $labels.url }}/rules/{{ $labels.rule }}'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: '{{ $labels.spark_job }} on {{ $labels.cluster }} is overdue'
   - uid: spark-stream-failed
     title: SparkStreamFailed
     condition: B
@@ -267,9 +267,9 @@ groups:
     labels:
       severity: critical
     annotations:
+      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} failed
       runbook_url: '{{ $labels.url }}/rules/{{ $labels.rule }}'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} failed
   - uid: spark-stream-stalled
     title: SparkStreamStalled
     condition: B
@@ -312,9 +312,9 @@ groups:
     labels:
       severity: critical
     annotations:
+      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} has stalled
       runbook_url: '{{ $labels.url }}/rules/{{ $labels.rule }}'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} has stalled
   - uid: spark-stream-lag
     title: SparkStreamLag
     condition: B
@@ -357,9 +357,9 @@ groups:
     labels:
       severity: warning
     annotations:
+      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} is falling behind
       runbook_url: '{{ $labels.url }}/rules/{{ $labels.rule }}'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} is falling behind
   - uid: spark-stream-state-growth
     title: SparkStreamStateGrowth
     condition: B
@@ -402,9 +402,9 @@ groups:
     labels:
       severity: warning
     annotations:
+      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} has state that only grows
       runbook_url: '{{ $labels.url }}/rules/{{ $labels.rule }}'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} has state that only grows
   - uid: spark-stream-late-data
     title: SparkStreamLateData
     condition: B
@@ -447,9 +447,9 @@ groups:
     labels:
       severity: warning
     annotations:
+      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} is dropping late rows
       runbook_url: '{{ $labels.url }}/rules/{{ $labels.rule }}'
       job_url: '{{ $labels.url }}/job?cluster={{ $labels.cluster | urlquery }}&job={{ $labels.spark_job | urlquery }}'
-      summary: A streaming query of {{ $labels.spark_job }} on {{ $labels.cluster }} is dropping late rows
   - uid: ignis-down
     title: IgnisDown
     condition: B
