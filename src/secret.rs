@@ -22,6 +22,8 @@ pub enum Secret {
 pub enum SecretError {
     #[error("the variable {0} is not set")]
     Variable(String),
+    #[error("`file` takes a path, and was given an address")]
+    Misplaced,
     #[error("cannot read {0}: {1}")]
     File(PathBuf, std::io::Error),
 }
@@ -32,6 +34,7 @@ impl Secret {
         match self {
             Self::Text(text) => Ok(text.expose_secret().to_owned()),
             Self::Variable { env } => std::env::var(env).map_err(|_| SecretError::Variable(env.clone())),
+            Self::File { file } if file.to_string_lossy().contains("://") => Err(SecretError::Misplaced),
             Self::File { file } => match std::fs::read_to_string(file) {
                 Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim().to_owned()),
                 Err(error) => Err(SecretError::File(file.clone(), error)),

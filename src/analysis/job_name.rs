@@ -23,20 +23,22 @@ impl fmt::Display for JobName {
     }
 }
 
+/// The group, if it matches, is the character after a time, which shows that the time ends there.
 static UUID_OR_DATE: LazyLock<Regex> = LazyLock::new(|| {
-    let time =
-        r"(?:[T _-]+[0-9]{2}(?:[:_.-]?[0-9]{2}){0,2}(?:[.,][0-9]+)?(?:Z| UTC|[+-][0-9]{2}:?[0-9]{2})?)?";
     let month = "(?:0[1-9]|1[0-2])";
+    let month_name = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*";
     let dates = [
         r"(?:19|20)[0-9]{2}[-_/.][0-9]{1,2}[-_/.][0-9]{1,2}".to_owned(),
-        r"[0-9]{1,2}[-_/.](?:[0-9]{1,2}|[A-Z][a-z]{2})[-_/.]20[0-9]{2}".to_owned(),
+        format!("[0-9]{{1,2}}(?:[-_/.][0-9]{{1,2}}[-_/.]|[-_ ]{month_name}[-_ ])20[0-9]{{2}}"),
+        format!("{month_name} [0-9]{{1,2}},? 20[0-9]{{2}}"),
         format!("20[0-9]{{2}}{month}[0-3][0-9][0-9]*"),
         format!("20[0-9]{{2}}[-_/.](?:{month}|W[0-9]{{2}}|Q[1-4])"),
     ];
-    let hex = "[0-9a-fA-F]";
+    let time = r"[T _-]+[0-9]{2}(?:[:_.-]?[0-9]{2}){0,2}(?:[.,][0-9]+)?(?:Z| UTC|[+-][0-9]{2}:?[0-9]{2})?";
+    let (date, hex) = (dates.join("|"), "[0-9a-fA-F]");
+    let uuid = format!("{hex}{{8}}(?:[-_]{hex}{{4}}){{3}}[-_]{hex}{{12}}");
     pattern(&format!(
-        "{hex}{{8}}(?:[-_]{hex}{{4}}){{3}}[-_]{hex}{{12}}|(?:{}){time}|[0-9]{{2}}:[0-9]{{2}}(?::[0-9]{{2}})?",
-        dates.join("|")
+        "{uuid}|(?:{date})(?:[ _-]+{uuid}|{time}($|[^0-9A-Za-z]))?|[0-9]{{2}}:[0-9]{{2}}(?::[0-9]{{2}})?"
     ))
 });
 
@@ -72,7 +74,7 @@ impl JobName {
         if !name.contains(|c: char| c.is_ascii_digit()) {
             return name.to_owned();
         }
-        let spaced = UUID_OR_DATE.replace_all(name, format!("\t{GAP}\t"));
+        let spaced = UUID_OR_DATE.replace_all(name, format!("\t{GAP}\t${{1}}"));
         let is_separator = |c: char| SEPARATORS.contains(&c) || "()[]\t".contains(c);
         // Each word with the separators before it.
         let mut kept: Vec<(&str, &str)> = Vec::new();
@@ -133,6 +135,9 @@ mod tests {
             "orders-etl-6588643e-6198-4936-b98e-70d7e09bd58a",
             "orders-etl-7f3a9c21",
             "orders-etl #7",
+            "orders-etl-20261221-101",
+            "orders-etl 21 Dec 2026",
+            "orders-etl-2026-12-21-6588643e-6198-4936-b98e-70d7e09bd58a",
             "orders-etl-run-42",
             "orders-etl_run7",
             "orders-etl-10423",
@@ -142,6 +147,11 @@ mod tests {
         ] {
             assert_eq!(JobName::without_run_marks(name), "orders-etl", "{name}");
         }
+    }
+
+    #[test]
+    fn a_date_takes_nothing_of_the_word_after_it() {
+        assert_eq!(JobName::without_run_marks("etl-2026-12-21-10min"), "etl-10min");
     }
 
     #[test]

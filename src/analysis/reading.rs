@@ -204,7 +204,7 @@ impl Reading {
 }
 
 struct Counted<'a> {
-    bytes: &'a mut (dyn Read + Send),
+    bytes: &'a mut dyn Read,
     count: &'a AtomicU64,
 }
 

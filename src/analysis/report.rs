@@ -242,6 +242,8 @@ impl Reading {
         if app.missing_rollovers > Count::ZERO {
             reasons.push(format!("the Databricks log lacks {}", app.missing_rollovers.noun("file")));
         }
+        let damaged_plan = app.queries.values().find(|query| query.has_damaged_plan);
+        reasons.extend(damaged_plan.map(|query| format!("the plan of query {} is damaged", query.id)));
         let is_damaged = !reasons.is_empty();
         let others = [
             (self.is_compacted, "the History Server compacted the log, so finished jobs are missing from it"),

@@ -51,7 +51,7 @@ pub struct JobFailure {
 
 impl Failure {
     pub(super) fn of_task(task: &TaskEnd) -> Option<Self> {
-        let reason = task.reason.as_deref();
+        let reason = task.reason.as_ref();
         let description = reason.and_then(|reason| reason.description.as_deref()).unwrap_or_default();
         let named = |cause, class: &str| {
             let text = scrub(description.lines().next().unwrap_or_default(), NAME_LIMIT);

@@ -17,6 +17,7 @@ pub struct Query {
     /// The settings that differ from the application's.
     pub settings: Settings,
     pub plan: Plan,
+    pub has_damaged_plan: bool,
     pub(super) running: Option<RunningQuery>,
 }
 
@@ -34,7 +35,9 @@ impl Query {
         let Some(running) = self.running.as_ref().filter(|running| !running.stages.is_empty()) else {
             return;
         };
-        let Some(Ok(info)) = running.plan.as_ref().map(UnparsedPlan::parse) else { return };
+        let info = running.plan.as_ref().map(UnparsedPlan::parse);
+        self.has_damaged_plan = matches!(info, Some(Err(_)));
+        let Some(Ok(info)) = info else { return };
         let (plan, owners) = Plan::new(&info, &running.values);
         for (key, accumulators) in &running.stages {
             let Some(stage) = stages.iter_mut().rfind(|stage| stage.key == *key) else { continue };

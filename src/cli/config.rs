@@ -16,6 +16,7 @@ use crate::poller::PollSettings;
 use crate::rules::ThresholdChanges;
 use crate::secret::Secret;
 use crate::source::SourceSettings;
+use crate::text::mask;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -58,6 +59,11 @@ pub fn read_text(bytes: impl Read) -> std::io::Result<String> {
     std::io::read_to_string(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes))
 }
 
+/// The parser repeats a value that it did not expect, and that may be a password or a webhook.
+fn without_values(message: &str) -> String {
+    mask::pattern(r#"(string) ".*"|`[^`]*://[^`]*`"#).replace_all(message, "${1}").into_owned()
+}
+
 impl Config {
     pub fn load(given: Option<&Path>) -> anyhow::Result<Self> {
         let of_user =
@@ -78,13 +84,7 @@ impl Config {
                 .matches('\n')
                 .count()
                 + 1;
-            let message = error.message().split("string \"").enumerate().map(|(index, piece)| {
-                match piece.rsplit_once('"') {
-                    Some((_, rest)) if index > 0 => rest,
-                    _ => piece,
-                }
-            });
-            anyhow!("{}, line {line}: {}", path.display(), message.collect::<Vec<_>>().join("text"))
+            anyhow!("{}, line {line}: {}", path.display(), without_values(error.message()))
         })?;
         Ok(Self { path: Some(path), ..config })
     }

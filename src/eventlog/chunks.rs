@@ -5,10 +5,34 @@ use std::io::{self, Read};
 use super::{MAX_LINE, ReadError};
 
 /// Large enough to make hand-overs between threads rare, and small enough to stay in cache.
-const CHUNK: usize = 512 << 10;
+const CHUNK: usize = 256 << 10;
+
+pub struct Chunk {
+    pub number: u64,
+    buffer: Vec<u8>,
+    length: usize,
+}
+
+impl Chunk {
+    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        let mut start = 0;
+        memchr::memchr_iter(b'\n', &self.buffer[..self.length])
+            .map(move |end| &self.buffer[std::mem::replace(&mut start, end + 1)..end])
+    }
+
+    pub fn is_oversized(&self) -> bool {
+        self.length > 16 * CHUNK
+    }
+
+    /// For the next chunk to use, unless a long line has bloated it.
+    pub fn into_buffer(self) -> Vec<u8> {
+        if self.is_oversized() { Vec::new() } else { self.buffer }
+    }
+}
 
 pub struct Chunks<R> {
     text: R,
+    count: u64,
     /// The start of a line whose end has not been read.
     pub unfinished_line: Vec<u8>,
     /// Set once there is nothing more to read: to the error that ended the text, if one did.
@@ -17,17 +41,16 @@ pub struct Chunks<R> {
 
 impl<R: Read> Chunks<R> {
     pub fn new(text: R) -> Self {
-        Self { text, unfinished_line: Vec::new(), end: None }
+        Self { text, count: 0, unfinished_line: Vec::new(), end: None }
     }
 
-    /// Fills `buffer` and returns the whole lines in it.
-    pub fn next<'b>(&mut self, buffer: &'b mut Vec<u8>) -> Option<&'b [u8]> {
+    pub fn next(&mut self, mut buffer: Vec<u8>) -> Option<Chunk> {
         if self.end.is_some() {
             return None;
         }
         let mut filled = self.unfinished_line.len();
         if buffer.len() < CHUNK.max(filled) {
-            *buffer = vec![0; CHUNK.max(filled)];
+            buffer = vec![0; CHUNK.max(filled)];
         }
         buffer[..filled].copy_from_slice(&self.unfinished_line);
         let mut whole = 0;
@@ -53,6 +76,7 @@ impl<R: Read> Chunks<R> {
         }
         self.unfinished_line.clear();
         self.unfinished_line.extend_from_slice(&buffer[whole..filled]);
-        Some(&buffer[..whole])
+        self.count += 1;
+        Some(Chunk { number: self.count - 1, buffer, length: whole })
     }
 }

@@ -1,15 +1,11 @@
 //! From one line to one event.
-//!
-//! [`parse_line_fully`] defines the result. [`parse_line`] gets the same result faster for lines
-//! laid out as Spark writes them, by not parsing what is never used.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use memchr::memmem::{Finder, FinderRev};
 use serde::Deserialize;
 
-use super::{Event, MAX_DEPTH};
+use super::depth::nests_too_deep;
+use super::{Event, shortcut};
 
 #[derive(Debug, PartialEq)]
 pub enum Line {
@@ -21,43 +17,15 @@ pub enum Line {
     TooDeep,
 }
 
-const EVENT_PREFIX: &[u8] = br#"{"Event":""#;
-
-struct Landmarks {
-    event: Finder<'static>,
-    success: Finder<'static>,
-    accumulables: Finder<'static>,
-    executor_metrics: FinderRev<'static>,
-    task_metrics: FinderRev<'static>,
-    push_shuffle: Finder<'static>,
+impl From<Option<Event>> for Line {
+    fn from(event: Option<Event>) -> Self {
+        event.map_or(Self::Unused, |event| Self::Event(Box::new(event)))
+    }
 }
 
-static LANDMARKS: LazyLock<Landmarks> = LazyLock::new(|| Landmarks {
-    event: Finder::new(br#"{"Event""#),
-    success: Finder::new(br#""Task End Reason":{"Reason":"Success"},"Task Info":{"Task ID":"#),
-    accumulables: Finder::new(br#","Killed":false,"Accumulables":["#),
-    executor_metrics: FinderRev::new(br#"]},"Task Executor Metrics":{"#),
-    task_metrics: FinderRev::new(br#"},"Task Metrics":{"#),
-    push_shuffle: Finder::new(br#","Push Based Shuffle":{"#),
-});
-
-/// `scratch` is only there to be reused between calls.
+/// Gives what [`parse_line_fully`] gives, faster. `scratch` is only there to be reused between calls.
 pub fn parse_line(line: &[u8], scratch: &mut Vec<u8>) -> Line {
-    let line = line.trim_ascii();
-    let shortcut = line.strip_prefix(EVENT_PREFIX).and_then(|rest| {
-        let name = &rest[..memchr::memchr(b'"', rest)?];
-        // A torn line with the next one joined to it must not pass for one event.
-        let is_whole = || line.ends_with(b"}}") && LANDMARKS.event.find(rest).is_none();
-        match name {
-            b"SparkListenerTaskStart" => is_whole().then_some(Line::Unused),
-            b"SparkListenerTaskEnd" if is_whole() && trim_task(line, scratch).is_some() => {
-                decode("SparkListenerTaskEnd", str::from_utf8(scratch).ok()?)
-            }
-            _ if nests_too_deep(line) => Some(Line::TooDeep),
-            _ => decode(str::from_utf8(name).ok()?, str::from_utf8(line).ok()?),
-        }
-    });
-    shortcut.unwrap_or_else(|| parse_line_fully(line))
+    shortcut::parse(line.trim_ascii(), scratch).unwrap_or_else(|| parse_line_fully(line))
 }
 
 pub fn parse_line_fully(line: &[u8]) -> Line {
@@ -76,70 +44,13 @@ pub fn parse_line_fully(line: &[u8]) -> Line {
         return Line::TooDeep;
     }
     let named = serde_json::from_str::<Named>(text).ok();
-    named.and_then(|named| decode(&named.name, text)).unwrap_or(Line::Bad)
-}
-
-fn decode(name: &str, json: &str) -> Option<Line> {
-    let event = Event::decode(name, json).ok()?;
-    Some(event.map_or(Line::Unused, |event| Line::Event(Box::new(event))))
-}
-
-/// Copies a successful task's event without its accumulables, which the stage's event totals,
-/// and without two blocks of metrics that are unused or empty. That leaves about a tenth.
-fn trim_task(line: &[u8], out: &mut Vec<u8>) -> Option<()> {
-    let marks = &*LANDMARKS;
-    let (head, rest) = line.split_at(marks.accumulables.find(line)?);
-    marks.success.find(head)?;
-    let (middle, metrics) = rest.split_at(marks.task_metrics.rfind(rest)? + 1);
-    out.clear();
-    out.extend_from_slice(head);
-    out.push(b'}');
-    if !middle.ends_with(b"]}") {
-        let peaks = &middle[marks.executor_metrics.rfind(middle)? + 2..];
-        if !peaks.starts_with(br#","Task Executor Metrics":{"JVMHeapMemory":0,"#) {
-            out.extend_from_slice(peaks);
-        }
-    }
-    let (before, push) = metrics.split_at(marks.push_shuffle.find(metrics).unwrap_or(metrics.len()));
-    out.extend_from_slice(before);
-    out.extend_from_slice(&push[memchr::memchr(b'}', push).map_or(0, |end| end + 1)..]);
-    Some(())
-}
-
-fn nests_too_deep(line: &[u8]) -> bool {
-    let count = |byte| memchr::memchr_iter(byte, line).count();
-    if line.len() <= MAX_DEPTH || count(b'{') + count(b'[') <= MAX_DEPTH {
-        return false;
-    }
-    let (mut depth, mut at) = (0usize, 0);
-    while let Some(&byte) = line.get(at) {
-        at += 1;
-        match byte {
-            b'{' | b'[' if depth == MAX_DEPTH => return true,
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' => depth = depth.saturating_sub(1),
-            b'"' => at = end_of_string(line, at),
-            _ => {}
-        }
-    }
-    false
-}
-
-/// The index after the quote that closes the string whose content starts at `at`.
-fn end_of_string(line: &[u8], mut at: usize) -> usize {
-    while let Some(quote) = line.get(at..).and_then(|rest| memchr::memchr(b'"', rest)) {
-        let backslashes = line[..at + quote].iter().rev().take_while(|&&byte| byte == b'\\').count();
-        at += quote + 1;
-        if backslashes % 2 == 0 {
-            return at;
-        }
-    }
-    line.len()
+    named.and_then(|named| Event::decode(&named.name, text).ok()).map_or(Line::Bad, Line::from)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::eventlog::MAX_DEPTH;
 
     fn parse(line: &str) -> Line {
         parse_line(line.as_bytes(), &mut Vec::new())

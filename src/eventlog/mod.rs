@@ -2,9 +2,11 @@
 
 mod chunks;
 mod codec;
+mod depth;
 pub mod event;
 mod line;
 mod reader;
+mod shortcut;
 
 pub use codec::{Codec, Position};
 pub use event::Event;

@@ -1,5 +1,5 @@
-//! Reads one file of a log. Threads take turns to decompress a chunk, parse their chunks at the
-//! same time, and hand the events over in the log's order.
+//! Reads one file of a log. The calling thread decompresses it into chunks, which other threads
+//! parse; when they are all busy, it parses one itself. Events are handed over in the log's order.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -7,12 +7,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use super::chunks::Chunks;
+use super::chunks::{Chunk, Chunks};
 use super::codec::{Decoder, Position};
 use super::{Event, Line, ReadError, STACK_SIZE, parse_line};
 
 /// A file with this many bad lines and no event is something else, and is not read further.
 const BAD_LINES_OF_OTHER_FILES: u64 = 1000;
+/// A log that fits in this many chunks is not worth a thread.
+const CHUNKS_ALONE: u64 = 3;
+/// How many parsed chunks may wait for their turn before parsing pauses.
+const MOST_WAITING: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ReadOptions {
@@ -37,7 +41,7 @@ pub struct PartOutcome {
 
 /// Passes each event of `source`, which starts at `options.from`, to `sink`.
 pub fn read_part(
-    source: &mut (dyn Read + Send),
+    source: &mut dyn Read,
     options: ReadOptions,
     sink: &mut (dyn FnMut(Event) + Send),
 ) -> Result<PartOutcome, ReadError> {
@@ -47,31 +51,17 @@ pub fn read_part(
         .utf8_passthru(true)
         .strip_bom(true)
         .build(&mut decoder);
-    let pipeline = Pipeline {
-        input: Mutex::new((0, Chunks::new(text))),
-        output: Mutex::new(Output::new(sink)),
-        stopped: AtomicBool::new(false),
-    };
-    thread::scope(|scope| {
-        let mut buffer = Vec::new();
-        // A log that fits in a chunk or two is not worth a thread.
-        if pipeline.step(&mut buffer) && pipeline.step(&mut buffer) {
-            for _ in 1..options.threads {
-                let helper = thread::Builder::new().stack_size(STACK_SIZE);
-                // If no thread can be had, this one does all the work.
-                drop(helper.spawn_scoped(scope, || pipeline.run(&mut Vec::new())));
-            }
-            pipeline.run(&mut buffer);
-        }
-    });
+    let mut chunks = Chunks::new(text);
+    let parser =
+        Parser { parsed: Mutex::default(), output: Mutex::new(Output::new(sink)), stopped: false.into() };
+    parser.run(&mut chunks, options.threads);
 
-    let (_, chunks) = pipeline.input.into_inner().unwrap_or_else(PoisonError::into_inner);
-    let mut output = pipeline.output.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut output = parser.output.into_inner().unwrap_or_else(PoisonError::into_inner);
     if let Some(Err(error)) = chunks.end {
         match error.downcast::<ReadError>() {
             Ok(refusal) => return Err(refusal),
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                output.outcome.cut_off = !options.growing;
+                output.outcome.cut_off = !options.growing
             }
             Err(error) => output.outcome.corruption = Some(error.to_string()),
         }
@@ -88,40 +78,69 @@ pub fn read_part(
     Ok(PartOutcome { position: decoder.position(), ..output.outcome })
 }
 
-struct Pipeline<'s, R> {
-    /// The number of the next chunk, and where it comes from.
-    input: Mutex<(u64, Chunks<R>)>,
+struct Parser<'s> {
+    /// Chunks that wait for their turn to be handed over, by number.
+    parsed: Mutex<BTreeMap<u64, Vec<Line>>>,
     output: Mutex<Output<'s>>,
     stopped: AtomicBool,
 }
 
-impl<R: Read> Pipeline<'_, R> {
-    fn run(&self, buffer: &mut Vec<u8>) {
-        while self.step(buffer) {}
+impl Parser<'_> {
+    fn run(&self, chunks: &mut Chunks<impl Read>, threads: usize) {
+        let (queue, queued) = crossbeam_channel::bounded::<Chunk>(threads);
+        let (recycle, spare_buffers) = crossbeam_channel::unbounded();
+        let parse = |chunk: Chunk| {
+            self.parse(&chunk);
+            drop(recycle.send(chunk.into_buffer()));
+        };
+        thread::scope(|scope| {
+            let mut helpers = 0;
+            while !self.stopped.load(Ordering::Relaxed)
+                && let Some(chunk) = chunks.next(spare_buffers.try_recv().unwrap_or_default())
+            {
+                if chunk.number == CHUNKS_ALONE {
+                    let helper = || {
+                        thread::Builder::new()
+                            .stack_size(STACK_SIZE)
+                            .spawn_scoped(scope, || queued.iter().for_each(parse))
+                    };
+                    helpers = (1..threads).filter(|_| helper().is_ok()).count();
+                }
+                // Queued chunks of very long lines would take too much memory.
+                if helpers == 0 || chunk.is_oversized() {
+                    parse(chunk);
+                } else if let Err(full) = queue.try_send(chunk) {
+                    parse(full.into_inner());
+                }
+            }
+            drop(queue);
+            queued.try_iter().for_each(parse);
+        });
+        self.hand_over(lock(&self.output));
     }
 
-    /// Handles one chunk, and tells whether more may follow.
-    fn step(&self, buffer: &mut Vec<u8>) -> bool {
-        let mut input = lock(&self.input);
-        let number = input.0;
-        input.0 += 1;
-        let Some(chunk) = input.1.next(buffer) else {
-            return false;
-        };
-        let is_last = input.1.end.is_some();
-        drop(input);
-
+    fn parse(&self, chunk: &Chunk) {
         let mut scratch = Vec::new();
-        let mut start = 0;
-        let lines = memchr::memchr_iter(b'\n', chunk).map(|end| {
-            let line = &chunk[std::mem::replace(&mut start, end + 1)..end];
-            parse_line(line, &mut scratch)
-        });
-        let lines = lines.collect();
-        if !lock(&self.output).accept(number, lines) {
-            self.stopped.store(true, Ordering::Relaxed);
+        let lines = chunk.lines().map(|line| parse_line(line, &mut scratch)).collect();
+        let mut parsed = lock(&self.parsed);
+        parsed.insert(chunk.number, lines);
+        let is_far_ahead = parsed.len() > MOST_WAITING;
+        drop(parsed);
+        // While another thread hands over, this one parses on.
+        if let Some(output) =
+            if is_far_ahead { Some(lock(&self.output)) } else { self.output.try_lock().ok() }
+        {
+            self.hand_over(output);
         }
-        !is_last && !self.stopped.load(Ordering::Relaxed)
+    }
+
+    fn hand_over(&self, mut output: MutexGuard<Output>) {
+        let take = |number| lock(&self.parsed).remove(&number);
+        while let Some(lines) = take(output.next_chunk) {
+            output.next_chunk += 1;
+            lines.into_iter().for_each(|line| output.deliver(line));
+        }
+        self.stopped.fetch_or(!output.is_worth_reading_on(), Ordering::Relaxed);
     }
 }
 
@@ -131,8 +150,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 struct Output<'s> {
     sink: &'s mut (dyn FnMut(Event) + Send),
-    /// Chunks that were parsed before their turn.
-    early: BTreeMap<u64, Vec<Line>>,
     next_chunk: u64,
     line_number: u64,
     too_deep: bool,
@@ -141,17 +158,10 @@ struct Output<'s> {
 
 impl<'s> Output<'s> {
     fn new(sink: &'s mut (dyn FnMut(Event) + Send)) -> Self {
-        let (early, outcome) = Default::default();
-        Self { sink, early, next_chunk: 0, line_number: 0, too_deep: false, outcome }
+        Self { sink, next_chunk: 0, line_number: 0, too_deep: false, outcome: PartOutcome::default() }
     }
 
-    /// Tells whether the file is worth reading on.
-    fn accept(&mut self, number: u64, lines: Vec<Line>) -> bool {
-        self.early.insert(number, lines);
-        while let Some(lines) = self.early.remove(&self.next_chunk) {
-            self.next_chunk += 1;
-            lines.into_iter().for_each(|line| self.deliver(line));
-        }
+    fn is_worth_reading_on(&self) -> bool {
         let is_other_file = self.outcome.events == 0 && self.outcome.bad_lines > BAD_LINES_OF_OTHER_FILES;
         !self.too_deep && !is_other_file
     }

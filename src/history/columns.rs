@@ -32,7 +32,7 @@ pub struct Packed<T>(pub T);
 pub fn pack(value: &impl Serialize) -> anyhow::Result<Vec<u8>> {
     thread_local! {
         // Setting one up costs more than compressing a small run does.
-        static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
+        static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::new(zstd::bulk::Compressor::new(1).unwrap_or_default());
     }
     let json = serde_json::to_vec(value)?;
     Ok(COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&json))?)

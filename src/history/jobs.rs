@@ -10,7 +10,7 @@ use super::{History, RunId};
 use crate::analysis::{JobName, Report, StreamReport};
 use crate::application::{CustomEvents, Outcome};
 use crate::rules::history::missing_run;
-use crate::rules::{Cost, RuleId, Severity};
+use crate::rules::{Cost, Finding, RuleId, Severity};
 use crate::units::{Bytes, Count, Millis, Timestamp};
 
 /// The same name on two clusters is two jobs.
@@ -28,6 +28,7 @@ pub struct LatestRun {
     #[serde(rename = "end_epoch_ms")]
     pub ended: Timestamp,
     pub user: String,
+    pub queue: Option<String>,
     pub outcome: Outcome,
     pub is_running: bool,
     pub is_interactive: bool,
@@ -55,34 +56,41 @@ pub struct FindingTally {
     pub cost: Cost,
 }
 
+fn tally(tallies: &mut Vec<FindingTally>, findings: &[Finding]) {
+    for &Finding { rule, severity, cost, .. } in findings {
+        match tallies.iter_mut().find(|tally| (tally.rule, tally.severity) == (rule, severity)) {
+            Some(tally) => (tally.count, tally.cost) = (tally.count + Count::ONE, tally.cost + cost),
+            None => tallies.push(FindingTally { rule, severity, count: Count::ONE, cost }),
+        }
+    }
+}
+
 impl LatestRun {
     pub fn state(&self) -> &'static str {
         if self.is_running { "running" } else { self.outcome.as_str() }
     }
 
-    pub(super) fn of(id: RunId, report: Report, is_running: bool) -> Self {
-        let mut findings: Vec<FindingTally> = Vec::new();
-        for finding in &report.findings {
-            match findings
-                .iter_mut()
-                .find(|tally| (tally.rule, tally.severity) == (finding.rule, finding.severity))
-            {
-                Some(tally) => {
-                    (tally.count, tally.cost) = (tally.count + Count::ONE, tally.cost + finding.cost)
-                }
-                None => findings.push(FindingTally {
-                    rule: finding.rule,
-                    severity: finding.severity,
-                    count: Count::ONE,
-                    cost: finding.cost,
-                }),
-            }
+    /// Takes in another application of the job, unless a later one has taken over its queries.
+    pub(super) fn add_concurrent(&mut self, report: Report, is_running: bool) {
+        let is_new = |stream: &StreamReport| self.streams.iter().all(|known| known.label() != stream.label());
+        let streams: Vec<_> = report.run.streams.into_iter().filter(is_new).collect();
+        let has_failed = report.run.outcome == Outcome::Failed;
+        if !streams.is_empty() && (is_running || has_failed) {
+            self.is_running |= is_running;
+            self.streams.extend(streams);
+            tally(&mut self.findings, &report.findings);
         }
+    }
+
+    pub(super) fn of(id: RunId, report: Report, is_running: bool) -> Self {
+        let mut findings = Vec::new();
+        tally(&mut findings, &report.findings);
         let (run, summary) = (&report.run, &report.run.summary);
         Self {
             id,
             ended: run.ended,
             user: run.user.clone(),
+            queue: run.queue.clone(),
             outcome: run.outcome,
             is_running,
             is_interactive: run.interactive,

@@ -1,11 +1,13 @@
 //! The life of a finding across the runs of its job: new, ongoing, worse, resolved.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{JobKey, RunId};
 use crate::analysis::Report;
 use crate::application::Outcome;
-use crate::rules::history::missing_run;
+use crate::rules::history::{missing_run, regression};
 use crate::rules::{Cost, Finding, RuleSettings, Severity};
 use crate::source::RunLink;
 use crate::units::{Count, Millis, Timestamp};
@@ -13,13 +15,15 @@ use crate::units::{Count, Millis, Timestamp};
 /// The clean runs in a row that resolve a finding. It doubles each time the finding comes back.
 const CLEAN_RUNS: u32 = 3;
 const MOST_DOUBLINGS: u32 = 4;
+/// The share by which runs must shrink for a regression to count as undone.
+const RECOVERY: f64 = 0.15;
 const WORSE_FACTOR: f64 = 2.0;
 const WORSE_BY: Millis = Millis::seconds(5);
 
 /// Decides what is worth telling, and to whom.
 pub trait Audience {
-    fn is_news(&self, key: &JobKey, report: &Report, finding: &Finding) -> bool;
-    fn channels_for(&self, news: &News) -> Vec<String>;
+    /// The channels that want to hear of this finding of this run.
+    fn channels_for(&self, key: &JobKey, report: &Report, finding: &Finding) -> Vec<String>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,8 +64,10 @@ pub struct Life {
     pub runs: Count,
     pub saved: Option<Cost>,
     pub relapses: u32,
-    /// How bad it was when people were last told. `None` if they have not been.
-    told: Option<(Severity, Cost)>,
+    /// A regression that ended because the job stayed that slow. Nothing was fixed.
+    pub is_new_normal: bool,
+    /// The channels that know of it, and how bad it was when each was last told.
+    told: BTreeMap<String, (Severity, Cost)>,
     /// The length of runs with the finding, as a moving average, and the sum over the clean runs since.
     run_with: Cost,
     runs_without: Cost,
@@ -117,14 +123,21 @@ impl Life {
             runs: Count::ZERO,
             saved: None,
             relapses: 0,
-            told: None,
+            is_new_normal: false,
+            told: BTreeMap::new(),
             run_with: at.length(),
             runs_without: Cost::default(),
             clean_runs: 0,
         }
     }
 
-    pub(super) fn present(&mut self, finding: &Finding, at: &Sighting, is_news: bool) -> Option<Change> {
+    /// Returns what each channel is to be told.
+    pub(super) fn present(
+        &mut self,
+        finding: &Finding,
+        at: &Sighting,
+        audience: &dyn Audience,
+    ) -> Vec<(String, Change)> {
         if self.resolved.is_some() {
             *self = Self { relapses: self.relapses + 1, ..Self::begin(finding, at) };
         }
@@ -134,46 +147,50 @@ impl Life {
         self.run_with = self.run_with.times(0.7) + at.length().times(0.3);
         let has_doubled =
             |told: Cost| finding.cost.wall() >= told.wall().times(WORSE_FACTOR).max(told.wall() + WORSE_BY);
-        let change = match self.told {
-            None => Change::New,
-            Some((severity, _)) if finding.severity > severity => Change::Worse,
-            // The cost of a running application grows merely because it runs, and that of a failure with when it struck.
-            Some((_, cost)) if has_doubled(cost) && !at.is_running && finding.severity < Severity::Error => {
-                Change::Worse
-            }
-            Some(_) => return None,
+        // The cost of a running application grows merely because it runs, and that of a failure with when it struck.
+        let cost_counts = !at.is_running && finding.severity < Severity::Error;
+        let tell = |channel: String| {
+            let change = match self.told.get(&channel) {
+                None => Change::New,
+                Some(&(severity, cost))
+                    if finding.severity > severity || (cost_counts && has_doubled(cost)) =>
+                {
+                    Change::Worse
+                }
+                Some(_) => return None,
+            };
+            self.told.insert(channel.clone(), (finding.severity, finding.cost));
+            Some((channel, change))
         };
-        is_news.then(|| {
-            self.told = Some((finding.severity, finding.cost));
-            change
-        })
+        audience.channels_for(at.key, at.report, finding).into_iter().filter_map(tell).collect()
     }
 
-    pub(super) fn absent(&mut self, at: &Sighting, rules: &RuleSettings) -> Option<Change> {
+    pub(super) fn absent(&mut self, at: &Sighting, rules: &RuleSettings) -> Vec<(String, Change)> {
         let is_missing_run = self.finding.rule == missing_run::RULE.id;
-        if self.resolved.is_some()
-            || !rules.is_on(self.finding.rule)
-            || !(is_missing_run || at.clears(&self.finding))
-        {
-            return None;
+        if !rules.is_on(self.finding.rule) || !(is_missing_run || at.clears(&self.finding)) {
+            return Vec::new();
         }
         self.clean_runs += 1;
         self.runs_without = self.runs_without + at.length();
         if !is_missing_run && self.clean_runs < CLEAN_RUNS << self.relapses.min(MOST_DOUBLINGS) {
-            return None;
+            return Vec::new();
         }
         self.resolved = Some(at.report.run.ended);
-        let is_measurable = !at.is_running
-            && at.report.run.streams.is_empty()
+        let saved = self.run_with - self.runs_without.times(1.0 / f64::from(self.clean_runs));
+        let is_measurable = at.report.run.streams.is_empty()
             && !self.finding.cost.is_nothing()
             && self.finding.severity < Severity::Error;
-        self.saved =
-            is_measurable.then(|| self.run_with - self.runs_without.times(1.0 / f64::from(self.clean_runs)));
-        self.told.take().map(|_| Change::Resolved)
+        self.saved = is_measurable.then_some(saved);
+        let is_slowdown = self.finding.rule == regression::RULE.id
+            && self.finding.details.evidence.contains_key("usual_duration_seconds");
+        self.is_new_normal = is_slowdown && saved.core_seconds < self.run_with.core_seconds * RECOVERY;
+        let told = std::mem::take(&mut self.told).into_keys().filter(|_| !self.is_new_normal);
+        told.map(|channel| (channel, Change::Resolved)).collect()
     }
 
     pub fn state(&self) -> &'static str {
         match (self.resolved, self.clean_runs, self.runs) {
+            (Some(_), ..) if self.is_new_normal => "accepted",
             (Some(_), ..) => "resolved",
             (None, 1.., _) => "fading",
             (None, 0, Count::ONE) => "new",

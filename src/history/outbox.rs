@@ -48,6 +48,15 @@ impl History {
         Ok(())
     }
 
+    /// Removes the waiting news that this finding was resolved, and tells whether there was any.
+    pub(super) fn withdraw_resolution(&self, channel: &str, of: &News) -> anyhow::Result<bool> {
+        let sql =
+            "DELETE FROM news WHERE channel = ? AND news ->> 'change' = 'resolved' AND news ->> 'cluster' = ?
+                   AND news ->> 'job' = ? AND news ->> '$.finding.fingerprint' = ?";
+        Ok(self.execute(sql, params![channel, of.key.cluster, of.key.job, of.finding.details.fingerprint])?
+            > 0)
+    }
+
     /// Each with the end of the run that it is about, oldest first.
     pub fn news(&self, channel: &str) -> anyhow::Result<Vec<(NewsId, Timestamp, News)>> {
         let read =

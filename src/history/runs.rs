@@ -41,6 +41,7 @@ impl TryFrom<String> for RunId {
 pub struct Record {
     pub report: Report,
     pub is_running: bool,
+    pub was_watched: bool,
     packed_report: Vec<u8>,
     packed_outline: Vec<u8>,
 }
@@ -51,7 +52,13 @@ impl Record {
         profile.report.findings.truncate(FINDINGS_KEPT);
         profile.report.run.minor_findings.clear();
         let (packed_report, packed_outline) = (pack(&profile.report)?, pack(&profile.outline)?);
-        Ok(Self { report: profile.report, is_running, packed_report, packed_outline })
+        Ok(Self {
+            report: profile.report,
+            is_running,
+            was_watched: is_running,
+            packed_report,
+            packed_outline,
+        })
     }
 }
 
@@ -96,6 +103,10 @@ impl RunRow {
         })
     }
 
+    pub fn is_running(&self) -> bool {
+        self.outcome == "running"
+    }
+
     pub fn job_key(&self) -> JobKey {
         JobKey { cluster: self.cluster.clone(), job: self.job.clone() }
     }
@@ -137,9 +148,9 @@ impl History {
         let is_renamed = earlier.is_none_or(|(job, ..)| job != run.job);
         self.execute(
             "INSERT INTO runs (id, cluster, job, app_id, user, started, ended, recorded, outcome, is_running, is_backlog, is_comparable,
-                               is_judged, duration, core_time, output_records, avoidable_core_time, finding_count)
+                               is_judged, duration, core_time, output_records, was_watched, avoidable_core_time, finding_count)
              VALUES (:id, :cluster, :job, :app_id, :user, :started, :ended, :now, :outcome, :is_running, :is_backlog, :is_comparable,
-                     0, :duration, :core_time, :output_records, 0, 0)
+                     0, :duration, :core_time, :output_records, :was_watched, 0, 0)
              ON CONFLICT (id) DO UPDATE SET job = :job, ended = :ended, recorded = :now, outcome = :outcome, is_running = :is_running,
                  is_backlog = iif(is_judged, :is_backlog, is_backlog AND :is_backlog), is_comparable = :is_comparable,
                  is_judged = is_judged AND :stays_judged, regression_basis = NULL, duration = :duration, core_time = :core_time,
@@ -150,7 +161,7 @@ impl History {
                 ":is_backlog": is_backlog || !has_news, ":stays_judged": !has_news && !is_renamed,
                 ":is_comparable": run.outcome == Outcome::Succeeded && run.complete && !record.is_running && !run.interactive && run.streams.is_empty(),
                 ":duration": run.summary.duration(), ":core_time": Millis::from_seconds(run.summary.core_seconds),
-                ":output_records": run.summary.totals.output_records,
+                ":was_watched": record.was_watched, ":output_records": run.summary.totals.output_records,
             },
         )?;
         let sql = "REPLACE INTO profiles SELECT arrival, ?, ? FROM runs WHERE id = ?";

@@ -46,6 +46,8 @@ CREATE TABLE runs (
     outcome TEXT NOT NULL,
     is_running INTEGER NOT NULL,
     is_backlog INTEGER NOT NULL,
+    -- Whether it was seen running. Such a run is never late, even if another of its job ends after it.
+    was_watched INTEGER NOT NULL,
     -- Whether it succeeded, was read whole and is a batch job's, and so belongs in baselines.
     is_comparable INTEGER NOT NULL,
     -- Whether the lives of its job's findings have taken it into account.

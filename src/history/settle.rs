@@ -6,12 +6,13 @@ use rusqlite::params;
 
 use super::columns::Json;
 use super::life::Sighting;
-use super::{Audience, Change, History, JobKey, LatestRun, Life, RunId};
+use super::{Audience, Change, History, JobKey, LatestRun, Life, RunId, RunRow};
 use crate::analysis::{JobName, Policy};
 use crate::rules::Finding;
 use crate::rules::history::missing_run::{self, RUNS_SEEN, Rhythm};
 use crate::units::{Count, Timestamp};
 
+const RUNS_SIDE_BY_SIDE: usize = 50;
 const JOBS_PER_TRANSACTION: usize = 200;
 /// Of a job's backlog, only so many of the latest runs bear on the present.
 const BACKLOG_RUNS_JUDGED: usize = 10;
@@ -36,6 +37,7 @@ impl History {
     }
 
     /// A run that ended before one that was already judged is history, and changes no life.
+    /// One that ran beside it is not: its faults are told, though it clears none.
     fn judge_runs(
         &self,
         key: &JobKey,
@@ -44,58 +46,72 @@ impl History {
         policy: &Policy,
         audience: &dyn Audience,
     ) -> anyhow::Result<()> {
-        let sql = "SELECT id, is_running, is_backlog FROM runs WHERE cluster = ? AND job = ? AND ended >= ? AND NOT is_judged ORDER BY ended, arrival";
-        let from = since.max(judged_until.unwrap_or(since));
-        let runs: Vec<(i64, bool, bool)> =
-            self.rows(sql, params![key.cluster, key.job, from], |row| row.try_into())?;
-        let first_that_matters = runs.len().saturating_sub(BACKLOG_RUNS_JUDGED);
+        let sql = "SELECT id, is_running, is_backlog, ended >= ?4 FROM runs
+                   WHERE cluster = ?1 AND job = ?2 AND ended >= ?3 AND NOT is_judged AND (ended >= ?4 OR was_watched)
+                   ORDER BY ended, arrival";
+        let parameters = params![key.cluster, key.job, since, judged_until.unwrap_or(since)];
+        let mut runs: Vec<(i64, bool, bool, bool)> = self.rows(sql, parameters, |row| row.try_into())?;
+        let mut remaining = runs.len();
+        runs.retain(|(_, _, is_backlog, _)| {
+            remaining -= 1;
+            !is_backlog || remaining < BACKLOG_RUNS_JUDGED
+        });
         let rules = policy.rules_for(Some(&key.job));
         let mut lives = self.lives(key)?;
-        for (_, &(id, is_running, is_backlog)) in runs
-            .iter()
-            .enumerate()
-            .filter(|(index, (.., is_backlog))| !is_backlog || *index >= first_that_matters)
-        {
+        for (id, is_running, is_backlog, is_latest) in runs {
             let report = self.report(RunId(id))?.context("a run has no report")?;
             let at = Sighting { key, run: RunId(id), report: &report, is_running };
-            for finding in &report.findings {
+            let findings: Vec<_> = report
+                .findings
+                .iter()
+                .filter(|finding| is_latest || is_running || finding.is_failure())
+                .collect();
+            for finding in &findings {
                 if !lives.iter().any(|life| is_same(&life.finding, finding)) {
                     lives.push(Life::begin(finding, &at));
                 }
             }
             for life in &mut lives {
                 let before = (life.runs > Count::ZERO).then_some(life.resolved);
-                let change = match report.findings.iter().find(|finding| is_same(&life.finding, finding)) {
-                    Some(finding) => life.present(finding, &at, audience.is_news(key, &report, finding)),
-                    None if life.resolved.is_some() => continue,
-                    None => life.absent(&at, &rules),
+                let changes = match findings.iter().find(|finding| is_same(&life.finding, finding)) {
+                    Some(finding) => life.present(finding, &at, audience),
+                    None if life.resolved.is_none() && self.may_clear(life, &at, is_latest)? => {
+                        life.absent(&at, &rules)
+                    }
+                    None => continue,
                 };
                 let has_turned = before != Some(life.resolved) && !is_backlog;
                 self.save_life(key, life, has_turned.then_some(report.run.ended))?;
-                if let Some(change) = change.filter(|_| !is_backlog) {
-                    self.announce(change, life, &at, audience)?;
+                if !is_backlog {
+                    self.announce(&changes, life, &at)?;
                 }
             }
         }
-        self.execute(
-            "UPDATE runs SET is_judged = 1 WHERE cluster = ? AND job = ? AND ended >= ? AND NOT is_judged",
-            params![key.cluster, key.job, since],
-        )?;
+        let sql =
+            "UPDATE runs SET is_judged = 1 WHERE cluster = ? AND job = ? AND ended >= ? AND NOT is_judged";
+        self.execute(sql, params![key.cluster, key.job, since])?;
         Ok(())
     }
 
-    fn announce(
-        &self,
-        change: Change,
-        life: &Life,
-        at: &Sighting,
-        audience: &dyn Audience,
-    ) -> anyhow::Result<()> {
-        let news = at.news(change, life);
-        audience
-            .channels_for(&news)
-            .iter()
-            .try_for_each(|channel| self.add_news(channel, &news, at.report.run.ended))
+    /// An application says nothing about the faults of another that runs beside it.
+    fn may_clear(&self, life: &Life, at: &Sighting, is_latest: bool) -> anyhow::Result<bool> {
+        if life.last_run == at.run {
+            return Ok(true);
+        }
+        let ran_beside = at.is_running && at.report.run.started < life.last_seen;
+        Ok(is_latest && !ran_beside && self.run(life.last_run)?.is_none_or(|run| !run.is_running()))
+    }
+
+    fn announce(&self, changes: &[(String, Change)], life: &Life, at: &Sighting) -> anyhow::Result<()> {
+        for (channel, change) in changes {
+            let news = at.news(*change, life);
+            // Back before anyone heard that it had gone: to them it never did.
+            if *change == Change::New && life.relapses > 0 && self.withdraw_resolution(channel, &news)? {
+                continue;
+            }
+            self.add_news(channel, &news, at.report.run.ended)?;
+        }
+        Ok(())
     }
 
     fn save_life(&self, key: &JobKey, life: &Life, turned: Option<Timestamp>) -> rusqlite::Result<usize> {
@@ -125,11 +141,17 @@ impl History {
             self.execute("DELETE FROM jobs WHERE cluster = ? AND job = ?", params![key.cluster, key.job])?;
             return Ok(());
         };
-        let latest = LatestRun::of(
-            row.id,
-            self.report(row.id)?.context("a run has no report")?,
-            row.outcome == "running",
-        );
+        let report_of = |run: &RunRow| self.report(run.id)?.context("a run has no report");
+        let mut latest = LatestRun::of(row.id, report_of(row)?, row.is_running());
+        // Several streaming applications can go by one name, each with queries of its own.
+        let running_since = runs.iter().filter(|run| run.is_running()).map(|run| run.started).min();
+        for run in runs[1..]
+            .iter()
+            .take_while(|run| running_since.is_some_and(|since| run.ended > since))
+            .take(RUNS_SIDE_BY_SIDE)
+        {
+            latest.add_concurrent(report_of(run)?, run.is_running());
+        }
         let times: Vec<_> = runs.iter().map(|run| (run.started, run.ended.since(run.started))).collect();
         let rhythm = Rhythm::of(&times).filter(|_| !latest.is_interactive && !latest.is_running);
         let sql = "UPDATE jobs SET unsettled_since = NULL, judged_until = ?1, is_missing = is_missing AND ended >= ?1, ended = ?1,
@@ -179,10 +201,12 @@ impl History {
             let known = self.lives(&key)?.into_iter().find(|life| is_same(&life.finding, &finding));
             let mut life = known.unwrap_or_else(|| Life::begin(&finding, &at));
             let is_fresh = rhythm.overdue_at >= watched_since;
-            let change = life.present(&finding, &at, is_fresh && audience.is_news(&key, &report, &finding));
+            let changes = life.present(&finding, &at, audience);
             self.save_life(&key, &life, is_fresh.then_some(now))?;
             self.count_finding(cluster, &finding)?;
-            change.map(|change| self.announce(change, &life, &at, audience)).transpose()?;
+            if is_fresh {
+                self.announce(&changes, &life, &at)?;
+            }
         }
         Ok(())
     }

@@ -1,12 +1,14 @@
 //! Summaries: the regular digest, and the one message about a source's backlog.
 
+use std::collections::HashSet;
+
 use chrono::{Datelike, NaiveTime, Weekday};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::message::{Item, describe_saving};
 use super::{Message, Notifier};
-use crate::history::{History, JobKey, JobWaste, Life};
+use crate::history::{History, JobKey, JobState, JobWaste, Life};
 use crate::rules::Severity;
 use crate::units::{Count, Millis, Timestamp, core_time};
 
@@ -58,13 +60,14 @@ impl Notifier {
         period: Millis,
         now: Timestamp,
     ) -> anyhow::Result<Message> {
-        let covers =
-            |key: &JobKey| channel.is_none_or(|channel| self.is_routed(channel, |route| route.covers(key)));
+        let covered = self.jobs_of(history, channel)?;
+        let covers = |key: &JobKey| covered.contains(key);
         let mut jobs = history.waste(now - period)?;
         jobs.retain(|job| covers(&job.key));
         let mut lives = history.lives_turned(now - period)?;
         lives.retain(|(key, life)| {
             covers(key)
+                && !life.is_new_normal
                 && life.finding.severity >= Severity::Warning
                 && !self.is_ignored(key, life.finding.rule)
         });
@@ -102,16 +105,27 @@ impl Notifier {
         clusters: &[&str],
         read: Count,
     ) -> anyhow::Result<Message> {
-        let mut jobs = history.waste(Timestamp(i64::MIN))?;
-        jobs.retain(|job| {
-            clusters.contains(&job.key.cluster.as_str())
-                && self.is_routed(channel, |route| route.covers(&job.key))
-        });
+        let (mut jobs, covered) =
+            (history.waste(Timestamp(i64::MIN))?, self.jobs_of(history, Some(channel))?);
+        jobs.retain(|job| clusters.contains(&job.key.cluster.as_str()) && covered.contains(&job.key));
         let title =
             format!("ignis has read {} from {}", read.noun("earlier run"), crate::text::list(clusters, 2));
         let data = json!({ "type": "backlog", "title": title, "clusters": clusters, "runs": read, "jobs": &jobs[..jobs.len().min(100)] });
         let intro = format!("{} From now on only changes are sent.", totals(&jobs));
         Ok(Message { title, intro, items: self.wasteful(history, &jobs)?, more: 0, data })
+    }
+
+    /// The jobs that `channel`'s routes cover, going by their latest runs.
+    fn jobs_of(&self, history: &History, channel: Option<&str>) -> anyhow::Result<HashSet<JobKey>> {
+        let (jobs, _) = history.jobs(Timestamp(i64::MIN), usize::MAX)?;
+        let is_covered = |job: &JobState| {
+            channel.is_none_or(|channel| {
+                self.is_routed(channel, |route| {
+                    route.covers(&job.key, &job.latest.user, job.latest.queue.as_deref())
+                })
+            })
+        };
+        Ok(jobs.into_iter().filter(is_covered).map(|job| job.key).collect())
     }
 
     /// The jobs that wasted most, each with its dearest open finding.

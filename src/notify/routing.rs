@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Notifier;
 use crate::analysis::{Pattern, Report};
-use crate::history::{Audience, JobKey, News};
+use crate::history::{Audience, JobKey};
 use crate::rules::{Finding, RuleId, Severity};
 use crate::units::Timestamp;
 
@@ -56,18 +56,18 @@ fn fits(pattern: &Option<Pattern>, name: &str) -> bool {
 
 impl Route {
     /// Whether the route takes any finding of this job.
-    pub(super) fn covers(&self, key: &JobKey) -> bool {
-        fits(&self.job, &key.job.0) && fits(&self.cluster, &key.cluster)
+    pub(super) fn covers(&self, key: &JobKey, user: &str, queue: Option<&str>) -> bool {
+        fits(&self.job, &key.job.0)
+            && fits(&self.cluster, &key.cluster)
+            && fits(&self.user, user)
+            && fits(&self.queue, queue.unwrap_or_default())
     }
 
-    fn takes(&self, news: &News) -> bool {
-        let (finding, cost) = (&news.finding, news.finding.cost);
+    fn takes(&self, finding: &Finding) -> bool {
+        let cost = finding.cost;
         let is_dear = self.min_cost.is_none_or(|least| cost.wall() >= least.into())
             && self.min_core_hours.is_none_or(|least| cost.core_seconds / 3600.0 >= least);
-        self.covers(&news.key)
-            && fits(&self.user, &news.user)
-            && fits(&self.queue, news.queue.as_deref().unwrap_or_default())
-            && (self.rules.is_empty() || self.rules.contains(&finding.rule))
+        (self.rules.is_empty() || self.rules.contains(&finding.rule))
             && self.min_severity.is_none_or(|least| finding.severity >= least)
             && (is_dear || finding.is_failure())
     }
@@ -96,9 +96,7 @@ impl Notifier {
         let mut routes = self.settings.routes.iter().filter(|route| route.channel == channel).peekable();
         routes.peek().is_none() || routes.any(matches)
     }
-}
 
-impl Audience for Notifier {
     fn is_news(&self, key: &JobKey, report: &Report, finding: &Finding) -> bool {
         let (settings, summary) = (&self.settings, &report.run.summary);
         let share = (finding.cost.wall() / summary.duration())
@@ -110,9 +108,14 @@ impl Audience for Notifier {
             && (settings.interactive || !report.run.interactive)
             && !self.is_ignored(key, finding.rule)
     }
+}
 
-    fn channels_for(&self, news: &News) -> Vec<String> {
-        let names = self.channels.keys().filter(|_| !self.is_ignored(&news.key, news.finding.rule));
-        names.filter(|name| self.is_routed(name, |route| route.takes(news))).cloned().collect()
+impl Audience for Notifier {
+    fn channels_for(&self, key: &JobKey, report: &Report, finding: &Finding) -> Vec<String> {
+        let matches = |route: &Route| {
+            route.covers(key, &report.run.user, report.run.queue.as_deref()) && route.takes(finding)
+        };
+        let names = self.channels.keys().filter(|_| self.is_news(key, report, finding));
+        names.filter(|name| self.is_routed(name, matches)).cloned().collect()
     }
 }

@@ -6,6 +6,8 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashMap;
+
 use super::PollSettings;
 use super::crew::Crew;
 use super::plan::{self, Planner, Step, Task};
@@ -118,6 +120,9 @@ impl Poller {
             }
             drop(events);
 
+            // Loaded while the sources are being listed.
+            let mut known =
+                visits.iter().map(|visit| history.logs(visit.id)).collect::<anyhow::Result<Vec<_>>>()?;
             let mut last_progress = Instant::now();
             while let Ok(first) = inbox.recv() {
                 let until = Instant::now() + BATCH_TIME;
@@ -128,9 +133,13 @@ impl Poller {
                     for (index, event) in [first].into_iter().chain(more) {
                         let visit = &mut visits[index];
                         match event {
-                            Event::Listed(Ok(entries), is_full, reply) => {
-                                drop(reply.send(self.plan(history, visit, entries, is_full)?))
-                            }
+                            Event::Listed(Ok(entries), is_full, reply) => drop(reply.send(self.plan(
+                                history,
+                                visit,
+                                entries,
+                                std::mem::take(&mut known[index]),
+                                is_full,
+                            )?)),
                             Event::Listed(Err(error), ..) => visit.fail(&error),
                             Event::Done(step, done) => {
                                 store(history, visit, summary, step, *done, self.is_dry_run)?
@@ -155,6 +164,7 @@ impl Poller {
         history: &History,
         visit: &mut Visit<'a>,
         entries: Vec<Entry>,
+        mut known: FxHashMap<String, LogStatus>,
         is_full: bool,
     ) -> anyhow::Result<Crew<'a>> {
         let (now, is_server) = (Timestamp::now(), visit.feed.source.is_server());
@@ -171,7 +181,6 @@ impl Poller {
         let first_listed = *status.first_listed.get_or_insert(now);
         (visit.is_listed, visit.summary.listed) = (true, Count::of(entries.len()));
 
-        let mut known = history.logs(visit.id)?;
         let mut tasks = Vec::new();
         for entry in entries {
             let log = match known.remove(&entry.key) {

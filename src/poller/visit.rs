@@ -49,6 +49,8 @@ pub struct Visit<'a> {
     pub summary: SourceSummary,
     pub is_listed: bool,
     last_error: Option<SourceError>,
+    /// The source was down at the last pass, or a log has failed to download that never had before.
+    is_suspect: bool,
 }
 
 pub fn begin_visit<'a>(history: &History, feed: &'a Feed, redo: Redo) -> anyhow::Result<Visit<'a>> {
@@ -60,8 +62,9 @@ pub fn begin_visit<'a>(history: &History, feed: &'a Feed, redo: Redo) -> anyhow:
     {
         history.requeue(id, state)?;
     }
+    let is_suspect = status.error.is_some();
     let summary = SourceSummary { name: feed.name.clone(), status, ..SourceSummary::default() };
-    Ok(Visit { feed, id, summary, is_listed: false, last_error: None })
+    Ok(Visit { feed, id, summary, is_listed: false, last_error: None, is_suspect })
 }
 
 /// The end time from which a large server is listed. `None` asks for everything.
@@ -84,11 +87,12 @@ impl Visit<'_> {
         }
     }
 
-    /// A few logs that do not download, after others did, do not make the source dead.
+    /// A few logs that do not download, while others do, do not make the source dead.
     pub fn give_up(&mut self) {
         let has_read = self.summary.analyzed + self.summary.updated > Count::ZERO;
         let is_dead = |error: &SourceError| {
-            !has_read || !matches!(error, SourceError::Unavailable { retry_after: None, .. })
+            (self.is_suspect && !has_read)
+                || !matches!(error, SourceError::Unavailable { retry_after: None, .. })
         };
         if let Some(error) = self.last_error.take().filter(is_dead) {
             self.fail(&error);
@@ -127,6 +131,7 @@ pub fn store(
             summary.status.backlog_waiting - Count(done.status.is_backlog.into());
     }
     if let Some(error) = done.error {
+        visit.is_suspect |= done.status.notes.is_some_and(|notes| notes.mishaps == 1);
         summary.failed += Count::ONE;
         summary.status.errors += Count::ONE;
         summary

@@ -13,13 +13,15 @@ const PARALLEL_FROM: Bytes = Bytes::mib(2);
 /// A running application that shows no streaming query at first gets one more look after this long.
 const SECOND_LOOK: Millis = Millis::minutes(10);
 /// The pause after each failure of a log, the last being repeated.
-const PAUSES: [Millis; 6] = [
+const PAUSES: [Millis; 8] = [
     Millis::ZERO,
     Millis::ZERO,
     Millis::minutes(1),
     Millis::minutes(5),
     Millis::minutes(20),
     Millis::hours(1),
+    Millis::hours(4),
+    Millis::hours(24),
 ];
 
 pub struct Worker<'a> {
@@ -108,11 +110,15 @@ impl Worker<'_> {
             }
         }
         reading.finish(log, reader(log))?;
-        anyhow::ensure!(
-            reading.app.has_end_event || !is_server || !entry.is_finished,
-            "the server lists it as finished, but its download stops short of the end"
-        );
-        done.records.push(self.record(&mut reading, entry, done.status.notes.as_deref(), false)?);
+        if is_server && entry.is_finished && !reading.app.has_end_event {
+            return Err(SourceError::unavailable(
+                "the server lists it as finished, but its download stops short of the end",
+            )
+            .into());
+        }
+        let mut record = self.record(&mut reading, entry, done.status.notes.as_deref(), false)?;
+        record.was_watched = task.status.state == LogState::Watched;
+        done.records.push(record);
         done.status.state = LogState::Recorded;
         Ok(done)
     }
@@ -124,10 +130,11 @@ impl Worker<'_> {
             notes.longest_pause = notes.longest_pause.max(Some(entry.modified.since(notes.modified)));
         }
         notes.is_streaming = !app.streams.is_empty();
-        // Until it has run a stage, an application may yet turn out to be anything.
+        // Until it has run a stage, a young application may yet turn out to be anything.
         let looks_like_batch = !notes.is_streaming && app.stage_count > Count::ZERO;
-        notes.is_batch = looks_like_batch
-            && (app.duration() >= SECOND_LOOK || notes.not_before.since(notes.last_read) >= SECOND_LOOK);
+        let is_second_look = notes.not_before.since(notes.last_read) >= SECOND_LOOK;
+        notes.is_batch =
+            !notes.is_streaming && (entry.modified.since(app.started()) >= SECOND_LOOK || is_second_look);
         // A log that is larger than the budget of a pass uses up that of the next minutes.
         let pause = Millis::minutes((log.files.size() / self.running_budget) as u64);
         notes.not_before = now + if looks_like_batch { SECOND_LOOK } else { pause };

@@ -120,7 +120,7 @@ fn role_of(name: &str) -> Role<'_> {
 
 /// The logs among `files`, by name.
 pub fn group(files: Vec<File>) -> Vec<LogFiles> {
-    let mut singles: BTreeMap<String, LogFiles> = BTreeMap::new();
+    let mut logs = Vec::with_capacity(files.len());
     let mut rolled: BTreeMap<(String, String), LogFiles> = BTreeMap::new();
     let mut databricks: BTreeMap<String, Vec<File>> = BTreeMap::new();
     for file in files {
@@ -138,20 +138,16 @@ pub fn group(files: Vec<File>) -> Vec<LogFiles> {
                 rolled.entry((folder.into(), application.into())).or_default().is_finished |=
                     !name.ends_with(IN_PROGRESS);
             }
-            Role::Single => {
-                let log = LogFiles::single(file);
-                // A copy to a bucket can leave the unfinished file beside the finished one.
-                if log.is_finished || !singles.contains_key(&log.name) {
-                    singles.insert(log.name.clone(), log);
-                }
-            }
+            Role::Single => logs.push(LogFiles::single(file)),
         }
     }
     let rolled =
         rolled.into_iter().map(|((folder, application), log)| order_rolled(&folder, &application, log));
     let databricks = databricks.into_iter().map(|(folder, files)| order_databricks(&folder, files));
-    let mut logs: Vec<_> = singles.into_values().chain(rolled).chain(databricks).collect();
-    logs.sort_by(|a, b| a.name.cmp(&b.name));
+    logs.extend(rolled.chain(databricks));
+    logs.sort_unstable_by(|a, b| a.name.cmp(&b.name).then(b.is_finished.cmp(&a.is_finished)));
+    // A copy to a bucket can leave the unfinished file beside the finished one.
+    logs.dedup_by(|later, first| later.name == first.name);
     logs
 }
 

@@ -47,7 +47,7 @@ pub struct File {
     pub modified: Timestamp,
 }
 
-pub type Consume<'a> = &'a mut dyn FnMut(&mut (dyn Read + Send));
+pub type Consume<'a> = &'a mut dyn FnMut(&mut dyn Read);
 
 /// Something that holds files.
 pub trait Storage: Send + Sync {

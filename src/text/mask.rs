@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
 use regex::{Captures, Regex};
 
 pub const MASK: &str = "***";
@@ -27,15 +28,19 @@ pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("patterns in the source are valid")
 }
 
-static URL_USER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(://)[^ /:@"']*:[^ "']*@|(:(?:thin|oci):)[^ /@]+/[^ @]+@"#));
+/// A user with a password in any URL, or a token in a web address. `container@account` is neither.
+static URL_USER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(://)[^ /:@"']*:[^ "']*@|(:(?:thin|oci):)[^ /@]+/[^ @]+@|(https?://)[^ /:@"']+@"#)
+});
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"((?i-u:pass(?:word|wd|phrase)|pwd|secret|token|signature|[?&]sig|",
+        r"((?i-u:pass(?:word|wd|phrase)|pwd|secret|token|signature|[?&]sig|authorization|",
         r"(?:api|access|account|private|secret)[._-]?key(?:[._-]?id)?|account\.key\.[a-z0-9.-]+)",
-        r#"["']?(?: *= *|: ?| -> )|(?i-u:credentials?)(?: *= *|["']: ?)|(?-u:\b)(?:Bearer|Basic) |--(?:password|token|secret|api-key) )"#,
-        r#"("[^"]*"|'[^']*'|\{[^}]*\}|[^ \t\r\n&;,)"']+)"#,
+        r#"\\?["']? *(?:=|:|->) *(?i-u:bearer |basic |token )?|(?i-u:credentials?)(?: *= *|["']: ?)|"#,
+        r"(?-u:\b)(?:Bearer|Basic) |--(?:password|token|secret|api-key) )",
+        // A bare value may hold any punctuation, so it runs to the next space or separator.
+        r#"(\\?"[^"]*"|'[^']*'|\{[^}]*\}|[^ \t\r\n&;"']+)"#,
     ))
 });
 
@@ -62,34 +67,62 @@ static SQL_LITERAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Most strings are plain names, and compiling a pattern costs more than reading a small log.
-/// So each pattern runs only on text that holds one of its clues.
-fn mentions(lower_case: &str, clues: &[&str]) -> bool {
-    clues.iter().any(|clue| lower_case.contains(clue))
+/// So each pattern runs only on text that holds one of its clues, in any case.
+struct Clues(LazyLock<AhoCorasick>);
+
+macro_rules! clues {
+    ($words:expr) => {{
+        static CLUES: Clues = Clues(LazyLock::new(|| {
+            AhoCorasick::builder()
+                .ascii_case_insensitive(true)
+                .build($words)
+                .expect("a few words fit an automaton")
+        }));
+        &CLUES
+    }};
+}
+
+impl Clues {
+    fn are_in(&self, text: &str) -> bool {
+        self.0.is_match(text)
+    }
 }
 
 /// Masks passwords in URLs, `key=value` secrets and tokens of well-known shapes.
 pub fn credentials(text: &str) -> Cow<'_, str> {
-    let lower = text.to_ascii_lowercase();
-    let mut text = Cow::Borrowed(text);
-    let mut replace = |clues: &[&str], pattern: &LazyLock<Regex>, with: &str| {
-        if mentions(&lower, clues)
-            && let Cow::Owned(masked) = pattern.replace_all(&text, with)
-        {
-            text = Cow::Owned(masked);
-        }
-    };
-    replace(&["@"], &URL_USER, "${1}${2}***@");
-    let assigned = ["pass", "pwd", "secret", "token", "credential", "sig", "key", "bearer ", "basic "];
-    replace(&assigned, &ASSIGNMENT, "${1}***");
-    let prefixes = ["akia", "asia", "dapi", "xox", "ghp_", "ghs_", "eyj", "hooks.slack", "-----begin"];
-    replace(&prefixes, &KNOWN_TOKEN, MASK);
-    text
+    let assigned = clues!([
+        "pass",
+        "pwd",
+        "secret",
+        "token",
+        "credential",
+        "signature",
+        "sig=",
+        "api",
+        "access",
+        "account",
+        "private",
+        "bearer ",
+        "basic ",
+        "authoriz"
+    ]);
+    let prefixes =
+        clues!(["akia", "asia", "dapi", "xox", "ghp_", "ghs_", "eyj", "hooks.slack", "-----begin"]);
+    let steps = [
+        (text.contains('@'), &URL_USER, "${1}${2}${3}***@"),
+        (text.contains(['=', ':', ' ']) && assigned.are_in(text), &ASSIGNMENT, "${1}***"),
+        (prefixes.are_in(text), &KNOWN_TOKEN, MASK),
+    ];
+    let steps = steps.into_iter().filter(|(applies, ..)| *applies);
+    steps.fold(Cow::Borrowed(text), |text, (_, pattern, with)| {
+        pattern.replace_all(&text, with).into_owned().into()
+    })
 }
 
 /// Masks every literal of a SQL statement, and quoted values other than paths in other text.
 pub fn literals(text: &str) -> Cow<'_, str> {
-    let verbs = ["select", "insert", "merge", "delete", "update", "where", "table"];
-    if mentions(&text.to_ascii_lowercase(), &verbs) && SQL.is_match(text) {
+    let verbs = clues!(["select", "insert", "merge", "delete", "update", "where", "table"]);
+    if text.contains(char::is_whitespace) && verbs.are_in(text) && SQL.is_match(text) {
         return SQL_LITERAL.replace_all(text, "?");
     }
     if !text.contains('\'') {
@@ -108,7 +141,7 @@ fn letters_of(key: &str) -> String {
 /// Whether a setting's value must be hidden, to judge by its key. It errs towards hiding.
 pub fn may_be_secret(key: &str) -> bool {
     let key = letters_of(key);
-    mentions(&key, &SECRET_WORDS) || key.ends_with("key") || key.ends_with("pass")
+    clues!(SECRET_WORDS).are_in(&key) || key.ends_with("key") || key.ends_with("pass")
 }
 
 /// Whether a setting certainly holds a credential in clear. It errs towards silence.
@@ -130,11 +163,14 @@ pub fn is_leak(key: &str, value: &str) -> bool {
             || (key.contains("fs.azure.sas.") && value.contains("sig="))
     };
     let embeds = |marker: &str| {
-        value.split_once(marker).is_some_and(|(_, rest)| rest.starts_with(char::is_alphanumeric))
+        value.contains(marker)
+            && value.split_once(marker).is_some_and(|(_, rest)| rest.starts_with(char::is_alphanumeric))
     };
-    (value.contains('@') && URL_USER.is_match(value))
+    // A user name alone is masked to be safe, but is no certain leak.
+    (value.contains('@') && URL_USER.captures(value).is_some_and(|found| found.get(3).is_none()))
         || (value.contains('=') && ["assword=", "pwd=", "&sig=", "?sig="].into_iter().any(embeds))
-        || names_a_secret()
+        // Hadoop logs a thousand settings, so most keys are dismissed before they are copied.
+|| (clues!(["passw", "pwd", "secret", "token", "key", ".sas."]).are_in(key) && names_a_secret())
 }
 
 #[cfg(test)]
@@ -153,6 +189,12 @@ mod tests {
             r#"{"api_key": "hunter2 with spaces"}"#,
             "-Dfs.azure.account.key.a.dfs.core.windows.net=hunter2",
             "job.py --password hunter2",
+            r#""password" : "hunter2""#,
+            r#"{\"password\":\"hunter2\"}"#,
+            "authorization: token hunter2",
+            "token:  Bearer hunter2",
+            "https://hunter2@git.example.com/x",
+            "password=a(b),hunter2",
             "Map(password -> hunter2, user -> bob)",
         ] {
             let masked = credentials(text);

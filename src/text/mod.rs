@@ -11,13 +11,24 @@ pub const NAME_LIMIT: usize = 300;
 
 /// Text from a log as it is kept: masked, on one line and of bounded length.
 pub fn scrub(text: &str, limit: usize) -> String {
+    if text.len() <= limit && is_plain_word(text) {
+        return text.to_owned();
+    }
     // Masking looks well past the limit, so that a secret cut in two is still recognised.
     let head = &text[..text.floor_char_boundary(limit * 16)];
     shorten(&one_line(&mask::literals(&mask::credentials(head))), limit)
 }
 
+/// Too short and too plain for anything to be masked in it, as most ids and settings are.
+fn is_plain_word(text: &str) -> bool {
+    text.len() < 14 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-/".contains(&byte))
+}
+
 /// Replaces line breaks, terminal escapes and direction overrides with spaces.
 pub fn one_line(text: &str) -> String {
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return text.trim().to_owned();
+    }
     let is_break = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let pieces = text.split(is_break).map(str::trim);
     pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join(" ")
@@ -25,7 +36,7 @@ pub fn one_line(text: &str) -> String {
 
 /// At most `limit` characters, the last being `…` if any were dropped.
 pub fn shorten(text: &str, limit: usize) -> String {
-    if text.chars().nth(limit).is_none() {
+    if text.len() <= limit || text.chars().nth(limit).is_none() {
         return text.to_owned();
     }
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()

@@ -213,8 +213,7 @@ fn find_run(asked: &Asked) -> anyhow::Result<Option<RunRow>> {
 
 fn run_page(asked: &Asked) -> Answer {
     let Some(run) = find_run(asked)? else { return Ok(None) };
-    let site =
-        html::Site { root: "../", job_path: job_path(&run.job_key()), is_running: run.outcome == "running" };
+    let site = html::Site { root: "../", job_path: job_path(&run.job_key()), is_running: run.is_running() };
     asked.history.profile(run.id)?.map_or(Ok(None), |profile| page(RunPage::new(&profile, Some(site))))
 }
 

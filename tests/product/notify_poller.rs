@@ -235,3 +235,53 @@ fn a_dry_run_replays_the_week_and_changes_nothing() {
             && !fleet.home.path("metrics.prom").exists()
     );
 }
+
+#[test]
+fn a_route_hears_of_a_finding_when_it_passes_the_routes_own_bar() {
+    let fleet = Fleet::new("[[notify.route]]\nchannel = 'webhook'\nmin_cost = '25s'");
+    assert_eq!(fleet.runs(&[SKEWED]), [""; 0]);
+    assert_eq!(fleet.runs(&[|name, start| Log::skewed_by(name, start, 40_000)]), ["1 new finding in orders"]);
+}
+
+#[test]
+fn a_finding_that_is_back_before_its_resolution_was_sent_causes_no_message() {
+    let fleet = Fleet::new("");
+    fleet.runs(&[SKEWED]);
+    [HEALTHY, HEALTHY, HEALTHY, SKEWED].into_iter().for_each(|make| fleet.add(make, "orders"));
+    assert_eq!(fleet.pass(), [""; 0]);
+}
+
+#[test]
+fn a_slowdown_that_stays_is_not_called_resolved() {
+    let fleet = Fleet::new("");
+    fleet.home.write("ignis.toml", "");
+    let slow = |name: &str, start| {
+        Log::new(name, start).stage("count at job.py:10", &vec![Task::new(9000, 1000); 16]).end()
+    };
+    fleet.runs(&[HEALTHY; 5]);
+    assert_eq!(fleet.runs(&[slow as fn(&str, i64) -> Log; 7]), ["1 new finding in orders"]);
+}
+
+#[test]
+fn a_killed_drivers_failure_is_told_though_its_rerun_ended_first() {
+    let fleet = Fleet::new("");
+    fleet.home.write("logs/app-1.inprogress", FAILED("orders", fleet.next_start()).unfinished().text());
+    assert_eq!(fleet.runs(&[HEALTHY]), [""; 0]);
+    fleet.home.age("logs/app-1.inprogress", std::time::Duration::from_hours(2));
+    assert_eq!(fleet.pass(), ["1 new finding in orders"]);
+}
+
+#[test]
+fn two_streaming_applications_of_one_job_do_not_hide_each_other() {
+    let fleet = Fleet::new("");
+    let (older, newer) =
+        (Log::new("ingest-1001", 0).batch("r", 9, 9, Value::Null), Log::new("ingest-1002", 1).wait(9000));
+    fleet.home.write("logs/app-1.inprogress", older.text());
+    fleet.home.write("logs/app-2.inprogress", newer.batch("r", 9, 9, json!({ "name": "views" })).text());
+    assert_eq!(metric(&fleet.home.poll_logs(), "ignis_stream_running", ""), Some(2.0));
+    let failed =
+        older.streaming_event("Terminated", json!({ "id": "q", "runId": "r", "exception": "x.Bad" })).end();
+    fleet.home.write("logs/app-1.inprogress", failed.text());
+    assert_eq!((0..5).flat_map(|_| fleet.pass()).collect::<Vec<_>>(), ["1 new finding in ingest"]);
+    assert_eq!(metric(&fleet.home.read("metrics.prom"), "ignis_job_findings", "stream-failed"), Some(1.0));
+}

@@ -37,6 +37,7 @@ fn a_failed_download_is_never_recorded_and_recovers_by_itself() {
     let faults = [
         Reply::Hang,
         Reply::Reset,
+        Reply::Trickle,
         Reply::status(429, ""),
         Reply::status(503, ""),
         Reply::status(404, ""),
@@ -178,4 +179,17 @@ fn a_hundred_kills_lose_no_run_and_no_notification() {
     told.sort();
     assert_eq!(told, (0..=KILLS).map(name).collect::<Vec<_>>());
     assert_eq!(std::fs::read_dir(home.path("tmp")).unwrap().count(), 1);
+}
+
+#[test]
+fn logs_that_never_download_do_not_make_their_server_dead() {
+    let broken = (0..3).map(|start| Log { id: format!("broken-{start}"), ..Log::healthy("job", start) });
+    let (home, server) = (Home::new(), HistoryServer::new(broken.chain([Log::healthy("job", 9)])));
+    server.fail("broken", Reply::ok(zip(&[])));
+    (0..4).for_each(|_| drop(home.poll(&server.flag())));
+    server.downloads();
+    assert_eq!(
+        (metric(&home.poll(&server.flag()), "ignis_source_up", ""), server.downloads()),
+        (Some(1.0), 0)
+    );
 }

@@ -253,7 +253,7 @@ fn a_deep_plan_is_read_and_input_past_a_limit_is_refused() {
         "longer than the limit of 256 MiB",
     );
     let unused =
-        format!("{{\"Event\":\"SparkListenerTaskStart\",\"x\":{{\"y\":\"{}\"}}}}\n", "x".repeat(1 << 24));
+        format!("{{\"Event\":\"SparkListenerTaskStart\",\"x\":{{\"y\":[\"{}\"]}}}}\n", "x".repeat(1 << 24));
     home.write("bomb", frames(unused, 5000));
     assert_has(home.run_limited(&LIMITS, "analyze bomb").exits(2).stderr, "1000 times its size");
 }

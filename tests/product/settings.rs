@@ -31,6 +31,7 @@ fn a_mistake_in_the_file_names_its_line_and_quotes_no_secret() {
         ("[[source]]\nlog_dir = 'x'\npasword = 'hunter2'", "line 3: unknown field `pasword`"),
         ("[channel.team]\nslack = 'https://hooks/hunter2'", "line 2: invalid type"),
         ("[channel.team.slack]\nurl = 'x'\nretries = 2", "line 3: unknown field `retries`"),
+        ("[channel]\nslack = 'https://hooks/hunter2'", "line 2: unknown variant"),
         ("[[notify.ignore]]\njob = 'x'", "missing field `reason`"),
     ];
     for (text, message) in mistakes {

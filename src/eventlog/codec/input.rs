@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
 use crate::eventlog::ReadError;
 
 /// Marks errors of the source, which would otherwise come out of a decoder looking like damage.
-struct Transport<'a>(&'a mut (dyn Read + Send));
+struct Transport<'a>(&'a mut dyn Read);
 
 impl Read for Transport<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
@@ -23,7 +23,7 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     /// Also returns a copy of the first bytes, enough to tell the codec by.
-    pub fn new(source: &'a mut (dyn Read + Send), offset: u64) -> io::Result<(Vec<u8>, Self)> {
+    pub fn new(source: &'a mut dyn Read, offset: u64) -> io::Result<(Vec<u8>, Self)> {
         let mut source = Transport(source);
         let mut head = Vec::new();
         source.by_ref().take(8).read_to_end(&mut head)?;

@@ -80,7 +80,7 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     /// `source` yields the file from `from.offset` on.
-    pub fn new(source: &'a mut (dyn Read + Send), from: Position) -> io::Result<Self> {
+    pub fn new(source: &'a mut dyn Read, from: Position) -> io::Result<Self> {
         let (head, input) = Input::new(source, from.offset)?;
         let codec = from.codec.unwrap_or_else(|| Codec::of(&head));
         let blocks = |input, read_block| Stream::Blocks {

@@ -47,10 +47,18 @@ pub enum Event {
     Custom(CustomEvent),
 }
 
-const SQL: &str = "org.apache.spark.sql.execution.ui.SparkListener";
-const STREAMING: &str = "org.apache.spark.sql.streaming.StreamingQueryListener$Query";
+pub(super) const SQL_EVENTS: &str = "org.apache.spark.sql.execution.ui.SparkListener";
+const STREAM_EVENTS: &str = "org.apache.spark.sql.streaming.StreamingQueryListener$Query";
 
 impl Event {
+    pub(super) fn set_plan(&mut self, plan: UnparsedPlan) {
+        if let Self::SqlStart(SqlStart { spark_plan_info, .. })
+        | Self::SqlReplanned(SqlReplanned { spark_plan_info, .. }) = self
+        {
+            *spark_plan_info = Some(plan);
+        }
+    }
+
     /// `None` stands for sound JSON of an event that is not used.
     pub(super) fn decode(name: &str, json: &str) -> serde_json::Result<Option<Self>> {
         use serde_json::from_str as read;
@@ -59,7 +67,7 @@ impl Event {
             #[serde(default)]
             progress: Box<StreamProgress>,
         }
-        let mut families = ["SparkListener", SQL, STREAMING].into_iter();
+        let mut families = ["SparkListener", SQL_EVENTS, STREAM_EVENTS].into_iter();
         let family = families.find_map(|family| Some((family, name.strip_prefix(family)?)));
         Ok(Some(match family.unwrap_or(("", name)) {
             ("SparkListener", "TaskEnd") => Self::TaskEnd(read(json)?),
@@ -75,14 +83,14 @@ impl Event {
             ("SparkListener", "JobEnd") => Self::JobEnd(read(json)?),
             ("SparkListener", "StageSubmitted") => Self::StageSubmitted(read(json)?),
             ("SparkListener", "StageCompleted") => Self::StageCompleted(read(json)?),
-            (SQL, "SQLExecutionStart") => Self::SqlStart(read(json)?),
-            (SQL, "SQLAdaptiveExecutionUpdate") => Self::SqlReplanned(read(json)?),
-            (SQL, "DriverAccumUpdates") => Self::SqlDriverMetrics(read(json)?),
-            (SQL, "SQLExecutionEnd") => Self::SqlEnd(read(json)?),
-            (STREAMING, "StartedEvent") => Self::StreamStarted(read(json)?),
-            (STREAMING, "ProgressEvent") => Self::StreamProgress(read::<Progress>(json)?.progress),
-            (STREAMING, "IdleEvent") => Self::StreamIdle(read(json)?),
-            (STREAMING, "TerminatedEvent") => Self::StreamTerminated(read(json)?),
+            (SQL_EVENTS, "SQLExecutionStart") => Self::SqlStart(read(json)?),
+            (SQL_EVENTS, "SQLAdaptiveExecutionUpdate") => Self::SqlReplanned(read(json)?),
+            (SQL_EVENTS, "DriverAccumUpdates") => Self::SqlDriverMetrics(read(json)?),
+            (SQL_EVENTS, "SQLExecutionEnd") => Self::SqlEnd(read(json)?),
+            (STREAM_EVENTS, "StartedEvent") => Self::StreamStarted(read(json)?),
+            (STREAM_EVENTS, "ProgressEvent") => Self::StreamProgress(read::<Progress>(json)?.progress),
+            (STREAM_EVENTS, "IdleEvent") => Self::StreamIdle(read(json)?),
+            (STREAM_EVENTS, "TerminatedEvent") => Self::StreamTerminated(read(json)?),
             ("", "DBCEventLoggingListenerMetadata") => Self::DatabricksStart(read(json)?),
             ("", class) if CustomEvent::is_custom(class) => Self::Custom(CustomEvent::decode(class, json)?),
             _ => return read::<IgnoredAny>(json).map(|_| None),

@@ -64,12 +64,17 @@ impl<'de> Deserialize<'de> for JobProperties {
     }
 }
 
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
 /// A string's content, or any other value as it is written.
-fn text_of(value: &RawValue) -> Cow<'_, str> {
-    serde_json::from_str(value.get()).map_or(Cow::Borrowed(value.get()), |Text(text)| text)
+struct Text<'a>(Cow<'a, str>);
+
+impl<'de> Deserialize<'de> for Text<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        Ok(Self(match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(text) if memchr::memchr(b'\\', text.as_bytes()).is_none() => text.into(),
+            _ => serde_json::from_str(json).map_or(json.into(), Cow::Owned),
+        }))
+    }
 }
 
 struct Entries<'f>(&'f mut dyn FnMut(&str, &str));
@@ -82,16 +87,16 @@ impl<'de> de::Visitor<'de> for Entries<'_> {
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some((Text(key), value)) = map.next_entry::<Text, &RawValue>()? {
-            (self.0)(&key, &text_of(value));
+        while let Some((Text(key), Text(value))) = map.next_entry()? {
+            (self.0)(&key, &value);
         }
         Ok(())
     }
 
     /// Some exporters write `[key, value]` pairs.
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut pairs: A) -> Result<(), A::Error> {
-        while let Some((Text(key), value)) = pairs.next_element::<(Text, &RawValue)>()? {
-            (self.0)(&key, &text_of(value));
+        while let Some((Text(key), Text(value))) = pairs.next_element()? {
+            (self.0)(&key, &value);
         }
         Ok(())
     }

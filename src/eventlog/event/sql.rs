@@ -14,6 +14,7 @@ pub struct SqlStart {
     pub execution_id: QueryId,
     #[serde(deserialize_with = "or_default")]
     pub description: String,
+    #[serde(deserialize_with = "unparsed")]
     pub spark_plan_info: Option<UnparsedPlan>,
     pub time: Option<Timestamp>,
     pub modified_configs: Properties,
@@ -23,6 +24,7 @@ pub struct SqlStart {
 #[serde(default, rename_all = "camelCase")]
 pub struct SqlReplanned {
     pub execution_id: QueryId,
+    #[serde(deserialize_with = "unparsed")]
     pub spark_plan_info: Option<UnparsedPlan>,
 }
 
@@ -44,18 +46,20 @@ pub struct SqlEnd {
 }
 
 /// Adaptive execution logs many plans for a query and only the last counts, so parsing waits.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct UnparsedPlan(Box<RawValue>);
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnparsedPlan(Box<str>);
 
-impl PartialEq for UnparsedPlan {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.get() == other.0.get()
-    }
+fn unparsed<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<UnparsedPlan>, D::Error> {
+    Ok(Option::<&RawValue>::deserialize(deserializer)?.map(|json| UnparsedPlan::new(json.get())))
 }
 
 impl UnparsedPlan {
+    pub fn new(json: &str) -> Self {
+        Self(json.into())
+    }
+
     pub fn parse(&self) -> serde_json::Result<PlanInfo<'_>> {
-        let mut json = serde_json::Deserializer::from_str(self.0.get());
+        let mut json = serde_json::Deserializer::from_str(&self.0);
         // The line that held the plan has passed a depth limit that suits plans.
         json.disable_recursion_limit();
         PlanInfo::deserialize(&mut json)

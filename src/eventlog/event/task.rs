@@ -13,7 +13,7 @@ pub struct TaskEnd {
     #[serde(rename = "Stage Attempt ID")]
     pub stage_attempt: u32,
     #[serde(rename = "Task End Reason")]
-    pub reason: Option<Box<EndReason>>,
+    pub reason: Option<EndReason>,
     #[serde(rename = "Task Info")]
     pub info: TaskInfo,
     #[serde(rename = "Task Executor Metrics", deserialize_with = "or_default")]

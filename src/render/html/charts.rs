@@ -9,7 +9,7 @@ use crate::text::shorten;
 use crate::units::{Count, Millis};
 
 /// The same colours as the legend's classes in `style.css`. All read well on light and on dark.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Ink {
     Main,
     Second,
@@ -59,14 +59,11 @@ pub fn as_count(count: &f64) -> String {
     }
 }
 
-fn unlabelled(_: &f64) -> String {
-    String::new()
-}
-
+/// An axis without a format has no labels or grid lines.
 fn draw(
     size: (u32, u32),
     (x_end, y_end): (f64, f64),
-    (x_format, y_format): (Format, Format),
+    (x_format, y_format): (Option<Format>, Option<Format>),
     content: impl FnOnce(&mut Chart) -> Option<()>,
 ) -> String {
     let mut svg = String::new();
@@ -83,11 +80,13 @@ fn draw(
             .bold_line_style(grid.mix(0.25))
             .axis_style(grid.mix(0.6))
             .set_all_tick_mark_size(4);
-        mesh.x_labels(size.0 as usize / 110)
-            .y_labels(5)
-            .label_style(("sans-serif", 15))
-            .x_label_formatter(x_format)
-            .y_label_formatter(y_format);
+        mesh.label_style(("sans-serif", 15)).x_labels(0).y_labels(0);
+        if let Some(format) = x_format {
+            mesh.x_labels(size.0 as usize / 110).x_label_formatter(format);
+        }
+        if let Some(format) = y_format {
+            mesh.y_labels(5).y_label_formatter(format);
+        }
         mesh.draw().ok()?;
         content(&mut chart)?;
         area.present().ok()
@@ -108,11 +107,12 @@ pub fn bars(
     caption: &str,
     values: &[(f64, Ink)],
     format: Format,
-    legend: Vec<(Ink, &'static str)>,
+    mut legend: Vec<(Ink, &'static str)>,
 ) -> Figure {
+    legend.retain(|(ink, _)| values.iter().any(|(_, used)| used == ink));
     let highest = values.iter().map(|(value, _)| *value).fold(0.0, f64::max);
     let svg =
-        draw((HALF, 180), (values.len().max(8) as f64, highest * 1.05), (&unlabelled, format), |chart| {
+        draw((HALF, 180), (values.len().max(8) as f64, highest * 1.05), (None, Some(format)), |chart| {
             fill(
                 chart,
                 values.iter().zip(0..).map(|(&(value, ink), index)| {
@@ -135,7 +135,7 @@ pub fn lines(caption: &str, lines: Vec<Line>, format: Format) -> Figure {
         .iter()
         .flat_map(|line| &line.points)
         .fold((0.0, 0.0), |(x, y), point| (point.0.max(x), point.1.max(y)));
-    let svg = draw((HALF, 180), (ends.0, ends.1 * 1.1), (&as_time, format), |chart| {
+    let svg = draw((HALF, 180), (ends.0, ends.1 * 1.1), (Some(&as_time), Some(format)), |chart| {
         lines.iter().try_for_each(|line| {
             chart
                 .draw_series(LineSeries::new(line.points.iter().copied(), line.ink.colour().stroke_width(2)))
@@ -167,7 +167,7 @@ pub fn cores(outline: &Outline) -> Figure {
         busy.iter_mut().for_each(|point| point.1 = point.1.min(outline.peak_cores.as_f64()));
     }
     let highest = held.iter().chain(&busy).map(|point| point.1).fold(1.0, f64::max);
-    let svg = draw((WIDE, 170), (end, highest * 1.08), (&as_time, &as_count), |chart| {
+    let svg = draw((WIDE, 170), (end, highest * 1.08), (Some(&as_time), Some(&as_count)), |chart| {
         chart.draw_series(AreaSeries::new(held, 0.0, Ink::Second.colour().mix(0.4))).ok()?;
         chart.draw_series(AreaSeries::new(busy, 0.0, Ink::Main.colour())).ok().map(drop)
     });
@@ -184,21 +184,23 @@ pub fn stages(outline: &Outline, flagged: &[StageKey]) -> Figure {
     stages.sort_by_key(|stage| (!flagged.contains(&stage.key), std::cmp::Reverse(stage.wall)));
     stages.truncate(STAGES_DRAWN);
     stages.sort_by_key(|stage| std::cmp::Reverse((stage.started, stage.key)));
+    let ink_of = |stage: &StageOutline| match (stage.has_failed, flagged.contains(&stage.key)) {
+        (true, _) => Ink::Failed,
+        (false, true) => Ink::Flagged,
+        (false, false) => Ink::Main,
+    };
+    let mut legend = vec![(Ink::Flagged, "has a finding"), (Ink::Failed, "failed")];
+    legend.retain(|(ink, _)| stages.iter().any(|stage| ink_of(stage) == *ink));
     let end = outline.duration.as_seconds();
     let svg = draw(
         (WIDE, 40 + 34 * stages.len() as u32),
         (end, stages.len() as f64),
-        (&as_time, &unlabelled),
+        (Some(&as_time), None),
         |chart| {
             stages.iter().zip(0..).try_for_each(|(stage, row)| {
                 let (from, row) = (stage.started.since(outline.started).as_seconds(), f64::from(row));
                 let to = from + stage.wall.as_seconds().max(end / 400.0);
-                let ink = match (stage.has_failed, flagged.contains(&stage.key)) {
-                    (true, _) => Ink::Failed,
-                    (false, true) => Ink::Flagged,
-                    (false, false) => Ink::Main,
-                };
-                fill(chart, [([(from, row + 0.12), (to, row + 0.44)], ink)])?;
+                fill(chart, [([(from, row + 0.12), (to, row + 0.44)], ink_of(stage))])?;
                 let label = format!(
                     "Stage {}: {}, {} in {}",
                     stage.key.id,
@@ -219,10 +221,5 @@ pub fn stages(outline: &Outline, flagged: &[StageKey]) -> Figure {
         }
         _ => "Stages".to_owned(),
     };
-    Figure {
-        caption,
-        legend: vec![(Ink::Flagged, "has a finding"), (Ink::Failed, "failed")],
-        svg,
-        is_wide: true,
-    }
+    Figure { caption, legend, svg, is_wide: true }
 }

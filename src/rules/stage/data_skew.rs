@@ -15,6 +15,9 @@ pub static RULE: Rule = Rule {
 One task got far more data than the others, so the stage waits for it while the other cores stand idle. \
 The usual cause is a hot key, often null or a default value, in a join, a window or a grouping.
 
+In a join, broadcast the small side or let adaptive execution split the hot partition. No setting helps a window or a \
+grouping: filter the hot value out, handle it apart, or salt the key.
+
 An executor's first tasks are slow because its JVM is warming up, so they are compared only with each other, unless \
 their record counts show the skew. A slow task that had no more data than its peers is a `straggler` instead.
 

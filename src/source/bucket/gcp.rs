@@ -16,7 +16,7 @@ pub fn logins(bucket: &str, settings: &SourceSettings) -> anyhow::Result<Vec<Log
     let options = super::options::<GoogleConfigKey>(settings)?;
     let builder = options.into_iter().fold(builder, |builder, (key, value)| builder.with_config(key, value));
     let description =
-        "Google's default credentials (a key file, gcloud's login, the metadata server)".to_owned();
+        "Google's default credentials (a key file, gcloud's login, and last the metadata server)".to_owned();
     let store = Arc::new(builder.build().with_context(|| format!("tried {description}"))?);
     Ok(vec![Login { description, store }])
 }

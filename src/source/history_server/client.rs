@@ -1,6 +1,7 @@
 //! Requests to a History Server: its address, its login, redirects and retries.
 
-use std::time::Duration;
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -13,6 +14,7 @@ use crate::secret::{Secret, SecretError};
 use crate::source::{SourceError, SourceSettings};
 
 const MAX_REDIRECTS: usize = 8;
+const SLOWEST_BYTES_PER_SECOND: f64 = 4096.0;
 /// A server that asks for a longer pause is left alone until a later pass.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
@@ -21,6 +23,28 @@ pub struct Client {
     /// Without user and password. Its query, which may hold a token, goes with every request.
     base: Url,
     login: SourceSettings,
+}
+
+/// The timeout bounds each wait, so a server that trickles would hold up a pass for ever.
+pub struct Body {
+    response: Response,
+    window: Duration,
+    since: Instant,
+    received: usize,
+}
+
+impl Read for Body {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let count = self.response.read(out)?;
+        self.received += count;
+        if count > 0 && self.since.elapsed() > self.window {
+            if (self.received as f64) < SLOWEST_BYTES_PER_SECOND * self.window.as_secs_f64() {
+                return Err(io::Error::other("the server sends too slowly"));
+            }
+            (self.since, self.received) = (Instant::now(), 0);
+        }
+        Ok(count)
+    }
 }
 
 pub fn without_credentials(mut url: Url) -> Url {
@@ -79,7 +103,7 @@ impl Client {
     }
 
     /// A successful response from below `/api/v1`.
-    pub fn get(&self, path: &[&str], query: Option<(&str, String)>) -> Result<Response, SourceError> {
+    pub fn get(&self, path: &[&str], query: Option<(&str, String)>) -> Result<Body, SourceError> {
         let mut url = self.base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(["api", "v1"]).extend(path);
@@ -94,7 +118,14 @@ impl Client {
         let mut pauses = policy.build();
         loop {
             let (error, is_worth_retrying) = match self.follow(url.clone()) {
-                Ok(response) => return Ok(response),
+                Ok(response) => {
+                    return Ok(Body {
+                        response,
+                        window: self.login.timeout(),
+                        since: Instant::now(),
+                        received: 0,
+                    });
+                }
                 Err(failure) => failure,
             };
             let asked =

@@ -131,6 +131,8 @@ impl HistoryServer {
                     "the server refuses this application's log (403); see spark.history.ui.admin.acls".into(),
                 )
             }
+            // It is listed, so the server has lost it for now, or will soon stop listing it.
+            SourceError::BadLog(reason) if reason.contains("404") => SourceError::unavailable(reason),
             other => other,
         })?;
         archive::logs_in(app_id, &mut response)

@@ -40,7 +40,7 @@ pub struct Log {
     pub name: String,
     pub events: Vec<Value>,
     pub clock: i64,
-    stages: i64,
+    pub stages: i64,
 }
 
 impl Log {

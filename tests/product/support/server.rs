@@ -23,6 +23,8 @@ pub enum Reply {
     /// Half of this body, then a closed connection.
     Cut(Vec<u8>),
     Reset,
+    /// A byte at a time, for as long as anyone listens.
+    Trickle,
     Hang,
 }
 
@@ -88,6 +90,13 @@ fn write_reply(mut stream: TcpStream, reply: Reply) -> std::io::Result<()> {
         Reply::Answer(code, headers, body) => (code, headers, body, 1),
         Reply::Cut(body) => (200, String::new(), body, 2),
         Reply::Reset => return Ok(()),
+        Reply::Trickle => {
+            stream.write_all(b"HTTP/1.1 200 X\r\nConnection: close\r\n\r\n")?;
+            loop {
+                stream.write_all(b" ")?;
+                std::thread::sleep(std::time::Duration::from_millis(50));
+            }
+        }
         Reply::Hang => return stream.read(&mut [0]).map(drop),
     };
     write!(
