@@ -210,6 +210,15 @@ impl Millis {
     pub fn as_seconds(self) -> f64 {
         self.as_f64() / 1000.0
     }
+
+    /// As in "the last 7 days".
+    pub fn as_period(self) -> String {
+        match self / Self::days(1) {
+            1.0 => "day".to_owned(),
+            days if days.fract() == 0.0 => Count(days as u64).noun("day"),
+            _ => self.to_string(),
+        }
+    }
 }
 
 impl From<Nanos> for Millis {

@@ -57,7 +57,8 @@ pub struct Stage {
     /// The attempts that failed because an executor had gone.
     pub failures_by_executor_loss: Count,
     first_waves: BTreeMap<String, FirstWave>,
-    first_wave_size: Count,
+    /// How many tasks started together.
+    pub first_wave_size: Count,
 }
 
 impl Stage {

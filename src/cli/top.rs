@@ -7,7 +7,7 @@ use super::sources::SourceArgs;
 use super::{Config, Exit};
 use crate::history::JobWaste;
 use crate::render::document::{Block, Cell, Table};
-use crate::units::{Timestamp, core_time, percent};
+use crate::units::{Millis, Timestamp, core_time, percent};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,7 +49,7 @@ pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
     args.output.print(&jobs, || match jobs.as_slice() {
         [] => vec![Block::Paragraph(format!(
             "No run ended in the last {}. Try a longer --since.",
-            humantime::format_duration(args.since)
+            Millis::from(args.since).as_period()
         ))],
         _ => vec![Block::Table(Table {
             header: vec!["Job", "Avoidable", "Share", "Runs", "Failed", "Main cause"],

@@ -93,7 +93,7 @@ impl Notifier {
             let entry = |(key, life): &&(JobKey, Life)| json!({ "cluster": key.cluster, "job": key.job, "finding": self.style.redact(&life.finding), "saved": life.saved });
             lives.iter().take(100).map(entry).collect()
         };
-        let title = format!("Spark digest for the last {}", humantime::format_duration(period.into()));
+        let title = format!("Spark digest for the last {}", period.as_period());
         let data = json!({ "type": "digest", "title": title, "jobs": &jobs[..jobs.len().min(100)], "new": brief(&new), "fixed": brief(&fixed) });
         Ok(Message { title, intro: totals(&jobs), items, more: 0, data })
     }

@@ -22,6 +22,7 @@ use crate::units::{Count, Timestamp};
 
 /// Results are stored in batches, since a transaction costs more than a small log does.
 const BATCH_TIME: Duration = Duration::from_millis(200);
+const PROGRESS_EVERY: Duration = Duration::from_secs(3);
 
 pub struct Poller {
     pub feeds: Vec<Feed>,
@@ -123,14 +124,19 @@ impl Poller {
             // Loaded while the sources are being listed.
             let mut known =
                 visits.iter().map(|visit| history.logs(visit.id)).collect::<anyhow::Result<Vec<_>>>()?;
-            let mut last_progress = Instant::now();
-            while let Ok(first) = inbox.recv() {
+            let (mut progress_due, mut has_progress) = (Instant::now() + PROGRESS_EVERY, false);
+            loop {
+                let first = match inbox.recv_timeout(PROGRESS_EVERY) {
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
+                    received => received.ok(),
+                };
+                has_progress |= first.is_some();
                 let until = Instant::now() + BATCH_TIME;
                 let more = std::iter::from_fn(|| {
                     inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok()
                 });
                 history.transaction(|| {
-                    for (index, event) in [first].into_iter().chain(more) {
+                    for (index, event) in first.into_iter().chain(more) {
                         let visit = &mut visits[index];
                         match event {
                             Event::Listed(Ok(entries), is_full, reply) => drop(reply.send(self.plan(
@@ -149,13 +155,14 @@ impl Poller {
                     }
                     visits.iter().try_for_each(|visit| history.save_source(visit.id, &visit.summary.status))
                 })?;
-                if last_progress.elapsed() > Duration::from_secs(15) {
+                let began = Instant::now();
+                if began >= progress_due && std::mem::take(&mut has_progress) {
                     history.settle(&self.policy, &self.notifier)?;
                     on_progress();
-                    last_progress = Instant::now();
+                    // With thousands of jobs this takes a while, and reading must get most of the time.
+                    progress_due = Instant::now() + PROGRESS_EVERY.max(began.elapsed() * 10);
                 }
             }
-            Ok(())
         })
     }
 

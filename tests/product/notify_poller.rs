@@ -202,7 +202,7 @@ fn a_digest_goes_out_once_when_it_is_due() {
         .unwrap()
         .execute(r#"UPDATE channels SET status = '{"last_digest":0}'"#, [])
         .unwrap();
-    assert_eq!([fleet.pass(), fleet.pass()].concat(), ["Spark digest for the last 7days"]);
+    assert_eq!([fleet.pass(), fleet.pass()].concat(), ["Spark digest for the last 7 days"]);
 }
 
 #[test]

@@ -95,7 +95,7 @@ pub struct ExecutorPeaks {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ResourceProfile {
-    #[serde(rename = "Resource Profile Id")]
+    #[serde(rename = "Resource Profile Id", deserialize_with = "crate::units::lenient_number")]
     pub id: i64,
     #[serde(rename = "Task Resource Requests")]
     pub task_requests: BTreeMap<String, ResourceRequest>,

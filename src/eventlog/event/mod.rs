@@ -107,6 +107,10 @@ where
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
+fn attempt_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    crate::units::lenient_number(deserializer)?.try_into().map_err(serde::de::Error::custom)
+}
+
 /// For ids that Spark writes as strings and people as numbers.
 fn text_or_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     Ok(match serde_json::Value::deserialize(deserializer)? {
@@ -121,7 +125,7 @@ macro_rules! id {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize)]
-        pub struct $name(pub i64);
+        pub struct $name(#[serde(deserialize_with = "crate::units::lenient_number")] pub i64);
 
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -65,7 +65,7 @@ pub struct StageEvent {
 pub struct StageInfo {
     #[serde(rename = "Stage ID")]
     pub id: StageId,
-    #[serde(rename = "Stage Attempt ID")]
+    #[serde(rename = "Stage Attempt ID", deserialize_with = "super::attempt_number")]
     pub attempt: u32,
     #[serde(rename = "Stage Name", deserialize_with = "or_default")]
     pub name: String,
@@ -79,7 +79,7 @@ pub struct StageInfo {
     pub completed: Option<Timestamp>,
     #[serde(rename = "Failure Reason")]
     pub failure: Option<String>,
-    #[serde(rename = "Resource Profile Id")]
+    #[serde(rename = "Resource Profile Id", deserialize_with = "crate::units::lenient_number")]
     pub resource_profile: i64,
     /// The totals of the SQL metrics that the stage's tasks updated.
     #[serde(rename = "Accumulables", deserialize_with = "sql_totals")]

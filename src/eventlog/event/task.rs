@@ -10,7 +10,7 @@ use crate::units::{Bytes, Count, Millis, Nanos, Timestamp};
 pub struct TaskEnd {
     #[serde(rename = "Stage ID")]
     pub stage: StageId,
-    #[serde(rename = "Stage Attempt ID")]
+    #[serde(rename = "Stage Attempt ID", deserialize_with = "super::attempt_number")]
     pub stage_attempt: u32,
     #[serde(rename = "Task End Reason")]
     pub reason: Option<EndReason>,
@@ -78,7 +78,7 @@ impl TaskEnd {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct TaskInfo {
-    #[serde(rename = "Task ID")]
+    #[serde(rename = "Task ID", deserialize_with = "crate::units::lenient_number")]
     pub id: i64,
     #[serde(rename = "Launch Time")]
     pub launched: Option<Timestamp>,

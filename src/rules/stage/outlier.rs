@@ -67,7 +67,7 @@ impl<'a> Outlier<'a> {
     pub fn delay(&self, stage: &Stage) -> Millis {
         // Skewed work has to be done by some task. A straggler's wait does not.
         let work = stage.totals.task_time - if self.is_straggler() { self.excess() } else { Millis::ZERO };
-        self.excess().min(stage.wall() - work.per(stage.slots()))
+        self.excess().min(stage.wall() - work.per(stage.slots().max(stage.first_wave_size)))
     }
 }
 

@@ -24,7 +24,8 @@ const SHORTEST_WAIT: Millis = Millis::seconds(3);
 fn check(run: &Check) -> Vec<Finding> {
     run.each_stage(|stage| {
         let (wait, ratio) = (stage.totals.fetch_wait, stage.totals.fetch_wait / stage.totals.run_time);
-        if wait < SHORTEST_WAIT || ratio < run.thresholds.fetch_wait_ratio {
+        // A wait longer than the tasks themselves is a misreport.
+        if wait < SHORTEST_WAIT || !(run.thresholds.fetch_wait_ratio..=1.0).contains(&ratio) {
             return None;
         }
         let in_force = InForce::of(run.app, stage);
@@ -41,7 +42,7 @@ fn check(run: &Check) -> Vec<Finding> {
         let what = format!(
             "tasks waited {wait} for {} of shuffle data, {} of their run time",
             stage.totals.shuffle_read_bytes,
-            percent(ratio.min(1.0))
+            percent(ratio)
         );
         let finding = Finding::in_stage(&RULE, run.app, stage, what)
             .costing(Cost::of_work(stage, wait))
