@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Cost, Finding, RULES, RuleId, RuleSettings, Severity, Thresholds, advice};
@@ -156,12 +156,12 @@ fn merge_repeats(findings: impl IntoIterator<Item = Finding>) -> Vec<Merged> {
 fn absorb_explained(findings: &mut Vec<Finding>, floor: Millis) {
     let explaining = findings.iter().filter(|finding| !finding.notes.explains.is_empty());
     let merged = merge_repeats(explaining.cloned());
-    let reported: Vec<_> = merged
+    let reported: FxHashSet<_> = merged
         .iter()
         .filter(|merged| !merged.is_minor(floor))
         .map(|merged| key_of(&merged.dearest))
         .collect();
-    let mut explainers: FxHashMap<(RuleId, Option<StageKey>), usize> = FxHashMap::default();
+    let mut explainers: FxHashMap<(RuleId, StageKey), usize> = FxHashMap::default();
     for (index, finding) in
         findings.iter().enumerate().filter(|(_, finding)| reported.contains(&key_of(finding)))
     {
@@ -169,32 +169,28 @@ fn absorb_explained(findings: &mut Vec<Finding>, floor: Millis) {
             explainers.entry(symptom).or_insert(index);
         }
     }
-    let mut is_absorbed = vec![false; findings.len()];
+    let mut absorbed_by: Vec<Option<usize>> = vec![None; findings.len()];
     for index in 0..findings.len() {
-        let Finding { rule, cost, severity, .. } = findings[index];
-        let explainer = explainers.get(&(rule, findings[index].stage())).or(explainers.get(&(rule, None)));
-        // Two findings may claim each other; the one that is still there wins.
-        let Some(&explainer) = explainer.filter(|&&other| {
-            !is_absorbed[other]
-                || !findings[index].notes.explains.iter().any(|(claimed, _)| *claimed == findings[other].rule)
-        }) else {
-            continue;
-        };
-        is_absorbed[index] = true;
-        let is_worth_citing = cost.wall() >= floor || !findings[index].notes.is_minor_if_cheap;
-        let explainer = &mut findings[explainer];
-        explainer.notes.explained.extend(is_worth_citing.then_some(rule));
-        explainer.severity = explainer.severity.max(severity.min(if is_worth_citing {
-            Severity::Error
-        } else {
-            Severity::Info
-        }));
-        if cost.dearest_first(explainer.cost).is_lt() {
-            explainer.cost = cost;
+        let explainer =
+            findings[index].stage().and_then(|stage| explainers.get(&(findings[index].rule, stage)));
+        // The explanation may itself have been absorbed, even by this very finding.
+        let root = std::iter::successors(explainer.copied(), |&other| absorbed_by[other]).last();
+        if let Some(Ok([cause, symptom])) = root.map(|root| findings.get_disjoint_mut([root, index])) {
+            absorb(cause, symptom, floor);
+            absorbed_by[index] = root;
         }
     }
-    let mut is_absorbed = is_absorbed.into_iter();
-    findings.retain(|_| !is_absorbed.next().unwrap_or(false));
+    let mut absorbed_by = absorbed_by.into_iter();
+    findings.retain(|_| absorbed_by.next().flatten().is_none());
+}
+
+/// Removing the cause also saves what its symptom cost.
+fn absorb(cause: &mut Finding, symptom: &Finding, floor: Millis) {
+    if symptom.cost.wall() >= floor || !symptom.notes.is_minor_if_cheap {
+        cause.notes.explained.push(symptom.rule);
+        cause.severity = cause.severity.max(symptom.severity);
+    }
+    cause.cost = std::cmp::min_by(cause.cost, symptom.cost, |a, b| a.dearest_first(*b));
 }
 
 /// Some rules fire whatever the cost. A long job would list dozens of these, and bury the rest.

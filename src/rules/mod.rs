@@ -1,6 +1,7 @@
 //! The rules, one to a file. They are pure functions of an application, or of a job's past runs.
 
 mod advice;
+mod cost;
 mod engine;
 mod failure;
 mod finding;
@@ -15,8 +16,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use cost::Cost;
 pub use engine::{Check, Unchecked, Verdict, check};
-pub use finding::{Cost, Finding, Setting, Severity};
+pub use finding::{Finding, Setting, Severity};
 pub use stage::worst_skew_ratio;
 pub use thresholds::{ThresholdChanges, Thresholds};
 

@@ -20,6 +20,7 @@ pub use streaming::*;
 pub use task::*;
 
 #[derive(Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "the largest is by far the commonest")]
 pub enum Event {
     LogStart(LogStart),
     /// Opens every file of a Databricks log.

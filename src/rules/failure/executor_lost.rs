@@ -101,15 +101,15 @@ fn report(app: &Application, cause: LossCause, losses: &[&ExecutorLoss], all_tas
     for stage in
         app.stages.iter().filter(|stage| stage.failures_by_executor_loss / stage.totals.failed_tasks >= 0.5)
     {
-        finding = finding.explains_at(Some(stage.key), [&failed_tasks::RULE]);
+        finding = finding.explains_at(stage.key, [&failed_tasks::RULE]);
         if cause == LossCause::Heap {
-            finding = finding.explains_at(Some(stage.key), [&gc_pressure::RULE, &spill::RULE]);
+            finding = finding.explains_at(stage.key, [&gc_pressure::RULE, &spill::RULE]);
         }
     }
     let of_loss = |cause| matches!(cause, Cause::OutOfMemory | Cause::ExecutorLost | Cause::FetchFailed);
     let fatal =
         app.failures.iter().filter(|failed| of_loss(failed.failure.cause)).filter_map(|failed| failed.stage);
-    fatal.fold(finding, |finding, stage| finding.explains_at(Some(stage), [&job_failed::RULE]))
+    fatal.fold(finding, |finding, stage| finding.explains_at(stage, [&job_failed::RULE]))
 }
 
 fn fix(cause: LossCause, in_force: InForce) -> (&'static str, Vec<Setting>) {

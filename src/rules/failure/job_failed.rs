@@ -73,5 +73,5 @@ fn report(app: &Application, failed: &JobFailure) -> Finding {
     let alike = app.stages.iter().filter(|stage| {
         stage.commonest_cause().is_some_and(|cause| cause.is_like(failure)) || Some(stage.key) == failed.stage
     });
-    alike.fold(finding, |finding, stage| finding.explains_at(Some(stage.key), [&failed_tasks::RULE]))
+    alike.fold(finding, |finding, stage| finding.explains_at(stage.key, [&failed_tasks::RULE]))
 }

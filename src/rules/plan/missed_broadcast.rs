@@ -91,7 +91,7 @@ fn check(run: &Check) -> Vec<Finding> {
             ])
             .explains([&shuffle_wait::RULE, &spill::RULE]);
         Some(match writer {
-            Some(writer) => finding.explains_at(Some(writer.key), [&shuffle_size::RULE]),
+            Some(writer) => finding.explains_at(writer.key, [&shuffle_size::RULE]),
             None => finding,
         })
     })

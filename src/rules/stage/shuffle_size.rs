@@ -46,6 +46,6 @@ fn check(run: &Check) -> Vec<Finding> {
             .fix(fix)
             .settings(compression)
             .evidence([("shuffle_write_bytes", written.as_f64()), ("write_seconds", write_time.as_seconds()), ("fetch_wait_seconds", wait.as_seconds())]);
-        Some(readers.iter().fold(finding, |finding, reader| finding.explains_at(Some(reader.key), [&shuffle_wait::RULE])))
+        Some(readers.iter().fold(finding, |finding, reader| finding.explains_at(reader.key, [&shuffle_wait::RULE])))
     })
 }

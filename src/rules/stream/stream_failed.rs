@@ -31,9 +31,6 @@ fn check(run: &Check) -> Vec<Finding> {
         .fix(format!("{fix} Then restart the query from its checkpoint."))
         .settings(setting);
         let failed = run.app.stages.iter().filter(|stage| stage.is_micro_batch && stage.has_failed);
-        Some(
-            failed
-                .fold(finding, |finding, stage| finding.explains_at(Some(stage.key), [&failed_tasks::RULE])),
-        )
+        Some(failed.fold(finding, |finding, stage| finding.explains_at(stage.key, [&failed_tasks::RULE])))
     })
 }
