@@ -14,6 +14,7 @@ MASTER = "spark.master"
 PARTITIONS = "spark.sql.shuffle.partitions"
 BROADCAST = "spark.sql.autoBroadcastJoinThreshold"
 SKEW_JOIN = "spark.sql.adaptive.skewJoin.enabled"
+ADVISORY_SIZE = "spark.sql.adaptive.advisoryPartitionSizeInBytes"
 AZURE_KEY = "spark.hadoop.fs.azure.account.key.demo.dfs.core.windows.net"
 # At this scale AQE would merge a shuffle into fewer tasks than a stage should have.
 UNMERGED = {"spark.sql.adaptive.coalescePartitions.enabled": "false", PARTITIONS: "16"}
@@ -123,8 +124,8 @@ CASES = [
         },
         fixed={
             SKEW_JOIN: "true",
-            "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes": "4m",
-            "spark.sql.adaptive.advisoryPartitionSizeInBytes": "2m",
+            "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes": "3m",
+            ADVISORY_SIZE: "3m",
         },
     ),
     *case(
@@ -146,14 +147,14 @@ CASES = [
         "clicks-archive",
         shuffles.sort_clicks,
         {"rows": 6_000_000, **UNMERGED, **SMALL_HEAP, PARTITIONS: "8"},
-        fixed={PARTITIONS: "48"},
+        fixed={PARTITIONS: "56"},
     ),
     *case(
         "few-partitions",
         "session-scoring",
         shuffles.score_sessions,
         {"rows": 2_500_000, MASTER: "local[8]", PARTITIONS: "2"},
-        fixed={PARTITIONS: "16"},
+        fixed={PARTITIONS: "16", ADVISORY_SIZE: "11m"},
         near_miss={"rows": 20_000, PARTITIONS: None},
     ),
     *case(
