@@ -198,11 +198,7 @@ fn outline_query(query: &Query, keeps_plan: bool) -> QueryOutline {
         Operator::Join(kind) => Some((kind, node.keys().unwrap_or_default())),
         _ => None,
     };
-    let brief = |node: &Node| Node {
-        detail: shorten(&node.detail, 120),
-        computation: Fingerprint::default(),
-        ..node.clone()
-    };
+    let brief = |node: &Node| Node { detail: shorten(&node.detail, 120), computation: None, ..node.clone() };
     QueryOutline {
         id: query.id,
         place: query.place(),

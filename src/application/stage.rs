@@ -50,6 +50,8 @@ pub struct Stage {
     pub spilling_tasks: Count,
     /// Of any one task: the in-memory size of what it spilled.
     pub largest_spill: Bytes,
+    /// A stage that is running or was cancelled has done neither.
+    pub has_succeeded: bool,
     pub has_failed: bool,
     /// The distinct causes of failed attempts, the latest last.
     pub causes: Vec<(Failure, Count)>,

@@ -127,7 +127,8 @@ impl Merged {
             (Count::ONE, _) => {}
             (count, Count::ONE) => finding.message += &format!(" ({count} times)"),
             (count, places) => {
-                finding.message += &format!(" (the worst of {count} at {places} places, each cheap)")
+                finding.message +=
+                    &format!(" (the worst of {count}, at {places} places that each cost little)")
             }
         }
 

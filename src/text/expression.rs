@@ -58,7 +58,8 @@ pub fn without_literals(text: &str, limit: usize) -> String {
         let length = rest.find(|c| !is_word(c)).unwrap_or(rest.len()).max(first.len_utf8());
         let (word, after) = rest.split_at(length);
         rest = after;
-        if let Some(id) = word.strip_prefix('#').map(|_| after).or(after.strip_prefix('#'))
+        if let Some(id) =
+            word.strip_prefix('#').map(|_| after).or(after.strip_prefix('#').filter(|_| is_word(first)))
             && id.starts_with(|c: char| c.is_ascii_digit())
         {
             kept.push_str(word.trim_start_matches('#'));
@@ -87,6 +88,11 @@ pub fn without_ids(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_control_character_before_an_id_is_no_column() {
+        assert_eq!(without_literals("(valu\0#174L % 2)", 200), "(? % ?)");
+    }
 
     #[test]
     fn literals_go_and_structure_stays() {

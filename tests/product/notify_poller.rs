@@ -238,7 +238,7 @@ fn a_dry_run_replays_the_week_and_changes_nothing() {
 
 #[test]
 fn a_route_hears_of_a_finding_when_it_passes_the_routes_own_bar() {
-    let fleet = Fleet::new("[[notify.route]]\nchannel = 'webhook'\nmin_cost = '25s'");
+    let fleet = Fleet::new("[[notify.route]]\nchannel = 'webhook'\nmin_cost = '30s'");
     assert_eq!(fleet.runs(&[SKEWED]), [""; 0]);
     assert_eq!(fleet.runs(&[|name, start| Log::skewed_by(name, start, 40_000)]), ["1 new finding in orders"]);
 }

@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Each case of `tests/logs/cases` with the rule for its fault, and words that the finding must have.
-const CASES: [(&str, &str, &str); 30] = [
+const CASES: [(&str, &str, &str); 31] = [
     ("data-skew", "data-skew", "the sort-merge join on `customer_id` in query"),
     ("data-skew-window", "data-skew", "no setting changes that"),
     ("straggler", "straggler", "waited on something outside"),
     ("spill", "spill", "spark.sql.shuffle.partitions"),
+    ("shuffle-size", "shuffle-size", "spark.shuffle.compress"),
     ("few-partitions", "partition-count", "only 2 partitions, with 8 cores"),
     ("many-partitions", "partition-count", "10,500 partitions"),
     ("failed-tasks", "failed-tasks", "12 of 36"),
@@ -171,7 +172,7 @@ fn a_fault_in_thousands_of_stages_is_one_finding_with_its_whole_cost() {
     assert_eq!((&report["finding_count"], &report["findings"][0]["count"]), (&json!(1), &json!(2500)));
     assert_eq!(
         (&report["summary"]["tasks"], &report["findings"][0]["cost"]["wall_seconds"]),
-        (&json!(10_000), &json!(2500.0 * 6.0))
+        (&json!(10_000), &json!(2500.0 * 8.0))
     );
 }
 
@@ -236,4 +237,11 @@ fn unsampled_memory_is_listed_as_unchecked() {
         ran.stdout,
         "Not checked: oversized-memory (too few memory samples; set spark.executor.metrics.pollingInterval=1s)",
     );
+}
+
+#[test]
+fn a_task_that_idled_in_a_stage_without_input_is_a_straggler() {
+    let without_input = |millis| Task::new(millis, 0).with("Executor CPU Time", json!(14_000_000));
+    let tasks = [vec![without_input(600); 15], vec![without_input(14_000)]].concat();
+    assert_eq!(rules_of(&one_stage(&tasks)), ["straggler"]);
 }

@@ -50,6 +50,7 @@ impl Application {
         self.end_work(info.completed);
         let stage = self.describe_stage(&info);
         stage.cover(info.completed);
+        stage.has_succeeded = info.failure.is_none();
         stage.has_failed = info.failure.is_some_and(|reason| !is_cancellation(&reason));
         stage.finish();
         let key = stage.key;

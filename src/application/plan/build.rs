@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{JoinKind, Node, NodeIndex, Operator, Owners, Plan};
+use super::{JoinKind, Node, NodeIndex, Operator, Owners, Plan, computation};
 use crate::eventlog::event::{AccumulatorId, MetricInfo, PlanInfo};
 use crate::text::{Fingerprint, NAME_LIMIT, expression, scrub, shorten};
 use crate::units::{Bytes, Count, Millis, Nanos};
@@ -14,7 +14,13 @@ impl Plan {
         info: &PlanInfo,
         values: &FxHashMap<AccumulatorId, Count>,
     ) -> (Self, Owners) {
-        let mut builder = Builder { nodes: Vec::new(), owners: Owners::default(), values, segments: 0 };
+        let mut builder = Builder {
+            nodes: Vec::new(),
+            lineages: Vec::new(),
+            owners: Owners::default(),
+            values,
+            segments: 0,
+        };
         builder.visit(info, 0, false, &mut Vec::new());
         (Self { nodes: builder.nodes }, builder.owners)
     }
@@ -75,6 +81,8 @@ impl Node {
 
 struct Builder<'a> {
     nodes: Vec<Node>,
+    /// For each node: where its rows come from.
+    lineages: Vec<Fingerprint>,
     owners: Owners,
     values: &'a FxHashMap<AccumulatorId, Count>,
     segments: u32,
@@ -118,16 +126,16 @@ impl Builder<'_> {
             node.measure(metric, self.values.get(&metric.accumulator_id).copied());
         }
         self.nodes.push(node);
+        self.lineages.push(Fingerprint::default());
 
         let mut children = Vec::new();
         let below = if operator == Operator::CachedScan { self.new_segment() } else { segment };
         for child in info.children.iter().filter(|_| !is_copy) {
             self.visit(child, below, operator == Operator::Reused, &mut children);
         }
-        let own = Fingerprint::of(&expression::without_ids(&info.simple_string))
-            .with(info.metadata.get("Location").unwrap_or_default());
-        let computation =
-            children.iter().fold(own, |all, child| all.and(self.nodes[child.0 as usize].computation));
+        let inputs = children.iter().map(|child| self.lineages[child.0 as usize]);
+        let (lineage, computation) = computation::identify(info, operator, inputs);
+        self.lineages[index.0 as usize] = lineage;
         let node = &mut self.nodes[index.0 as usize];
         (node.children, node.computation) = (children, computation);
     }

@@ -1,6 +1,7 @@
 //! A query's final plan, flattened, without wrapper nodes and without literals.
 
 mod build;
+mod computation;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -67,8 +68,9 @@ pub struct Node {
     /// Keys and conditions. Of a scan or write: the table or path.
     pub detail: String,
     pub children: Vec<NodeIndex>,
-    /// Names this node and all below it, literals included: equal nodes compute the same rows.
-    pub computation: Fingerprint,
+    /// Of a node that does costly work: the same wherever that work is done on the same input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub computation: Option<Fingerprint>,
     /// Nodes between the same exchanges share a segment, and run in one stage.
     pub(super) segment: u32,
     pub rows: Option<Count>,
@@ -124,6 +126,12 @@ impl Plan {
             let mut inputs = self.inputs(node);
             inputs.next().filter(|_| inputs.next().is_none())
         })
+    }
+
+    /// The indices of `node` and of everything below it, which follow it without a gap.
+    pub fn subtree(&self, node: &Node) -> std::ops::RangeInclusive<NodeIndex> {
+        let last = std::iter::successors(Some(node), |node| self.node(*node.children.last()?)).last();
+        node.index..=last.unwrap_or(node).index
     }
 
     /// The rows that `node` yields. Nodes that keep every row do not count them.

@@ -13,6 +13,7 @@ use crate::units::{Bytes, Count, Millis, core_time, percent};
 
 /// Later findings get no charts or plan, which keeps the page small.
 const FINDINGS_ILLUSTRATED: usize = 12;
+const PLAN_ROWS_IN_VIEW: usize = 12;
 
 /// Where a served page stands.
 pub struct Site {
@@ -40,6 +41,8 @@ struct FindingView<'a> {
     finding: &'a Finding,
     evidence: Vec<(String, String)>,
     figures: Vec<Figure>,
+    /// The top of a long plan, which is folded away so that the guilty node is in view.
+    plan_above: Vec<PlanRow>,
     plan: Vec<PlanRow>,
     history_url: Option<String>,
 }
@@ -124,12 +127,19 @@ impl<'a> FindingView<'a> {
     fn new(finding: &'a Finding, profile: &Profile, is_illustrated: bool) -> Self {
         let (outline, details) = (&profile.outline, &finding.details);
         let query = outline.queries.iter().find(|query| is_illustrated && Some(query.id) == details.query_id);
+        let mut rows = query.map(|query| plan::rows(&query.plan, details.plan_node)).unwrap_or_default();
+        let folded = rows
+            .iter()
+            .position(|row| row.is_guilty)
+            .filter(|&row| row > PLAN_ROWS_IN_VIEW)
+            .map_or(0, |row| row - PLAN_ROWS_IN_VIEW / 2);
         let history_url = profile.report.run.history_url.as_ref().zip(finding.stage());
         Self {
             finding,
             evidence: details.evidence.iter().map(|(name, &value)| evidence(name, value)).collect(),
             figures: if is_illustrated { spread(finding, outline) } else { Vec::new() },
-            plan: query.map(|query| plan::rows(&query.plan, details.plan_node)).unwrap_or_default(),
+            plan: rows.split_off(folded),
+            plan_above: rows,
             history_url: history_url.map(|(link, stage)| link.to_stage(stage.id, stage.attempt)),
         }
     }

@@ -3,7 +3,7 @@ use super::{gc_pressure, lacks_tasks, partition_count, shuffle_wait, spill};
 use crate::application::{Application, Node, Operator, Stage};
 use crate::rules::advice::{ADVISORY_SIZE, InForce};
 use crate::rules::plan::missed_broadcast;
-use crate::rules::{Check, Cost, Finding, Rule, RuleId, Setting, Severity};
+use crate::rules::{Check, Finding, Rule, RuleId, Setting, Severity};
 use crate::units::{Bytes, Count};
 
 pub static RULE: Rule = Rule {
@@ -21,7 +21,8 @@ grouping: filter the hot value out, handle it apart, or salt the key.
 An executor's first tasks are slow because its JVM is warming up, so they are compared only with each other, unless \
 their record counts show the skew. A slow task that had no more data than its peers is a `straggler` instead.
 
-The cost is how much sooner the stage would have ended with its work spread evenly.",
+The cost is the time that the stage waited for that task, and the other cores for that long. With few cores the \
+saving is smaller, since the work still has to be done.",
     check: Some(check),
     lacks: lacks_tasks,
 };
@@ -62,7 +63,7 @@ fn check(run: &Check) -> Vec<Finding> {
             (true, &missed_broadcast::RULE),
         ];
         let finding = Finding::in_stage(&RULE, run.app, stage, what)
-            .costing(Cost::of_delay(stage, outlier.delay(stage)))
+            .costing(outlier.cost(stage))
             .minor_if_cheap()
             .fix(fix)
             .settings(settings)

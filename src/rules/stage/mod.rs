@@ -23,6 +23,6 @@ pub fn is_coalesced(app: &Application, stage: &Stage) -> bool {
 /// For rules that need tasks.
 pub fn lacks_tasks(app: &Application) -> Option<&'static str> {
     let has_none = app.totals.attempts().0 == 0
-        && app.stages.iter().any(|stage| stage.partitions().0 > 0 && stage.wall().0 > 0);
+        && app.stages.iter().any(|stage| stage.has_succeeded && stage.partitions().0 > 0);
     has_none.then_some("the log has stages but no task events; see spark.eventLog.excludedPatterns")
 }

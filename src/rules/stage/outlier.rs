@@ -1,11 +1,13 @@
 //! A task that took far longer than its peers, which is either skew or a straggler.
 
 use crate::application::{Application, Stage, TaskSample};
+use crate::rules::Cost;
 use crate::units::{Count, Millis, median};
 
 const FEWEST_TASKS: Count = Count(3);
 /// From this many times its peers' data, a task's time is put down to its data.
 const MORE_DATA: f64 = 2.0;
+const IDLE_CPU_SHARE: f64 = 0.05;
 /// What a new JVM may spend on class loading, compiling and starting Python.
 const WARM_UP: Millis = Millis::seconds(3);
 
@@ -54,20 +56,28 @@ impl<'a> Outlier<'a> {
         Self { task, usual: usual.max(task.deserialize_time), data_ratio }
     }
 
-    /// Whether the task demonstrably had no more data than its peers.
+    /// Whether the task demonstrably had no more data than its peers. In a stage that reads
+    /// nothing there are no sizes to go by, but a task that hardly computed had no more work.
     pub fn is_straggler(&self) -> bool {
-        self.data_ratio.is_some_and(|ratio| ratio < MORE_DATA)
+        let has_idled =
+            self.task.cpu_time > Millis::ZERO && self.task.cpu_time / self.task.duration < IDLE_CPU_SHARE;
+        self.data_ratio.map_or(has_idled, |ratio| ratio < MORE_DATA)
     }
 
     pub fn excess(&self) -> Millis {
         self.task.duration - self.usual
     }
 
-    /// How much later the stage ended. A slow task that ran alongside many others delayed nothing.
-    pub fn delay(&self, stage: &Stage) -> Millis {
-        // Skewed work has to be done by some task. A straggler's wait does not.
-        let work = stage.totals.task_time - if self.is_straggler() { self.excess() } else { Millis::ZERO };
-        self.excess().min(stage.wall() - work.per(stage.slots().max(stage.first_wave_size)))
+    /// How long the stage waited for the task, and the cores that stood by meanwhile. A slow task
+    /// that ran alongside many others delayed nothing.
+    pub fn cost(&self, stage: &Stage) -> Cost {
+        let without_it =
+            (stage.totals.task_time - self.excess()).per(stage.slots().max(stage.first_wave_size));
+        let cost = Cost::of_delay(stage, self.excess().min(stage.wall() - without_it));
+        Cost::new(
+            cost.wall(),
+            cost.core_time() - if stage.cores() > Count::ONE { cost.wall() } else { Millis::ZERO },
+        )
     }
 }
 

@@ -2,7 +2,7 @@ use super::outlier::Outlier;
 use super::{gc_pressure, lacks_tasks, partition_count, shuffle_wait};
 use crate::rules::advice::InForce;
 use crate::rules::plan::python_udf;
-use crate::rules::{Check, Cost, Finding, Rule, RuleId, Severity};
+use crate::rules::{Check, Finding, Rule, RuleId, Severity};
 use crate::units::Millis;
 
 pub static RULE: Rule = Rule {
@@ -73,7 +73,7 @@ fn check(run: &Check) -> Vec<Finding> {
             task.id, task.duration, outlier.usual
         );
         let finding = Finding::in_stage(&RULE, run.app, stage, what)
-            .costing(Cost::of_delay(stage, outlier.delay(stage)))
+            .costing(outlier.cost(stage))
             .minor_if_cheap()
             .on_host(&task.host)
             .fix(format!("{fix}{remedy}"))
