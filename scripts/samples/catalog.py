@@ -150,6 +150,13 @@ CASES = [
         fixed={PARTITIONS: "56"},
     ),
     *case(
+        "shuffle-size",
+        "thumbnail-rebalance",
+        shuffles.rebalance_images,
+        {"rows": 1_200_000, "spark.shuffle.compress": "false"},
+        near_miss={"spark.shuffle.compress": "true"},
+    ),
+    *case(
         "few-partitions",
         "session-scoring",
         shuffles.score_sessions,
@@ -432,9 +439,7 @@ def series() -> list[Run]:
     for index, (name, changes) in enumerate(SERIES_CHANGES.items()):
         date = f"2026-12-{21 + min(index, 6)}"
         table = USUAL | {"date": date} | changes
-        runs.append(
-            from_table("tests/logs/series", name, f"sales-rollup {date}", table)
-        )
+        runs.append(from_table("tests/logs/series", name, f"sales-rollup {date}", table))
     return runs
 
 

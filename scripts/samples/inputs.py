@@ -59,9 +59,7 @@ def sales(spark: SparkSession, path: Path, first_file_rows: int) -> None:
 
 def products(spark: SparkSession, path: Path, first_id: int) -> None:
     ids = spark.range(first_id, first_id + PRODUCTS, numPartitions=1)
-    ids.selectExpr("int(id) AS product_id", "id % 30 AS category").write.parquet(
-        str(path)
-    )
+    ids.selectExpr("int(id) AS product_id", "id % 30 AS category").write.parquet(str(path))
 
 
 WRITERS: dict[str, Callable[[SparkSession, Path], None]] = {

@@ -42,12 +42,8 @@ def selects(name: str, run: Run) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "names", nargs="*", help="folders, cases or logs (default: all)"
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", help="folders, cases or logs (default: all)")
     for flag, what in (("--conf", "a Spark setting"), ("--arg", "a job's number")):
         parser.add_argument(
             flag,

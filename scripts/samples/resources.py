@@ -61,8 +61,6 @@ def build_tokens(spark: SparkSession, rows: int, tokens: int) -> None:
 
 
 def collect_keys(spark: SparkSession, rows: int, rounds: int) -> None:
-    seeds = spark.range(rows, numPartitions=16).select(
-        digest(F.col("id"), rounds).alias("seed")
-    )
+    seeds = spark.range(rows, numPartitions=16).select(digest(F.col("id"), rounds).alias("seed"))
     parts = [digest(F.concat("seed", F.lit(part))) for part in range(4)]
     seeds.select(F.concat(*parts).alias("key")).collect()

@@ -36,18 +36,14 @@ def anonymize(spark: SparkSession, source: str, rounds: int, repartition: int) -
 
 
 def profile_visits(spark: SparkSession, rounds: int, cache: bool) -> None:
-    frame = read_csv(spark, "visits-csv").select(
-        "country", digest(F.col("session"), rounds).alias("visitor")
-    )
+    frame = read_csv(spark, "visits-csv").select("country", digest(F.col("session"), rounds).alias("visitor"))
     if cache:
         frame = frame.cache()
     for digit in range(1, 7):
         frame.groupBy("country", F.substring("visitor", digit, 1)).count().collect()
 
 
-def normalize_emails(
-    spark: SparkSession, rows: int, udf: bool, other_rows: int = 0
-) -> None:
+def normalize_emails(spark: SparkSession, rows: int, udf: bool, other_rows: int = 0) -> None:
     def normalize(email: str) -> str:
         return email.strip().lower()
 
@@ -81,9 +77,7 @@ def sales_rollup(
     assert jvm is not None
     if outage_seconds:
         jvm.System.setProperty("rates.down", "true")
-        threading.Timer(
-            outage_seconds, jvm.System.clearProperty, ["rates.down"]
-        ).start()
+        threading.Timer(outage_seconds, jvm.System.clearProperty, ["rates.down"]).start()
     rates_are_up = F.expr(
         f"sale_id % {SALES_ROWS // 16} != {SALES_ROWS // 16 - 1} OR isnull(assert_true("
         "reflect('java.lang.Boolean', 'getBoolean', 'rates.down') = 'false',"

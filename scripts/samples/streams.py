@@ -34,9 +34,7 @@ def run(frame: DataFrame, name: str, batches: int, seconds: int = 1) -> None:
     query.stop()
 
 
-def average_sensors(
-    spark: SparkSession, batches: int, seconds: int, clock_stops_at: int = 0
-) -> None:
+def average_sensors(spark: SparkSession, batches: int, seconds: int, clock_stops_at: int = 0) -> None:
     """With `clock_stops_at`, event time stands still after that many seconds."""
     elapsed = "value / 500"
     if clock_stops_at:
@@ -54,23 +52,18 @@ def average_sensors(
     run(averages, "sensor-averages", batches, seconds)
 
 
-def forward_payments(
-    spark: SparkSession, batches: int, ms_per_100_rows: int, first_row_ms: int
-) -> None:
+def forward_payments(spark: SparkSession, batches: int, ms_per_100_rows: int, first_row_ms: int) -> None:
     """1,000 rows a second arrive on two partitions, so 200 ms breaks even."""
     payments = source(spark, 1000).where((F.col("value") != 0) | sleep(first_row_ms))
     # An odd step, as the source deals even and odd values to a partition each.
     run(paced(payments, 101, ms_per_100_rows, "value"), "payments-sink", batches)
 
 
-def deduplicate(
-    spark: SparkSession, batches: int, watermark: bool, late_seconds: int = 0
-) -> None:
+def deduplicate(spark: SparkSession, batches: int, watermark: bool, late_seconds: int = 0) -> None:
     """One event in five is `late_seconds` old when it arrives."""
     events = source(spark, 8000).selectExpr(
         "value AS event_id",
-        f"timestamp - make_dt_interval(0, 0, 0, if(value % 5 = 0, {late_seconds}, 0))"
-        " AS event_time",
+        f"timestamp - make_dt_interval(0, 0, 0, if(value % 5 = 0, {late_seconds}, 0)) AS event_time",
     )
     if watermark:
         events = events.withWatermark("event_time", "2 seconds")
@@ -78,7 +71,5 @@ def deduplicate(
 
 
 def parse_meters(spark: SparkSession, batches: int, bad_row: int) -> None:
-    readings = source(spark, 1000).selectExpr(
-        f"int(if(value = {bad_row}, 'n/a', string(value))) AS watt_hours"
-    )
+    readings = source(spark, 1000).selectExpr(f"int(if(value = {bad_row}, 'n/a', string(value))) AS watt_hours")
     run(readings, "meter-readings", batches)
