@@ -30,7 +30,14 @@ def ignis(home, *args, stdin=None, **env):
     """Runs ignis to its end, in the directory `home`."""
     command = [BINARY, *map(str, args)]
     return subprocess.run(
-        command, cwd=home, env=environment(home, **env), input=stdin, capture_output=True, text=True, timeout=120
+        command,
+        cwd=home,
+        env=environment(home, **env),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
     )
 
 
