@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -137,7 +138,8 @@ def encodings(plain: Path) -> dict[str, Path]:
         copy.unlink(missing_ok=True)
         copy.symlink_to(plain.resolve())
         compress = Path(__file__).with_name("Compress.java")
-        subprocess.run(["java", "-cp", f"{spark_home('3.5')}/jars/*", compress, copy], check=True)
+        env = {**os.environ, "SPARK_LOCAL_IP": "127.0.0.1"}
+        subprocess.run(["java", "-cp", f"{spark_home('3.5')}/jars/*", compress, copy], env=env, check=True)
         for codec, program in [("zstd", "zstd"), ("gz", "gzip"), ("bz2", "bzip2")]:
             with plain.open("rb") as source, files[codec].open("wb") as target:
                 subprocess.run([program, "-1"], stdin=source, stdout=target, check=True)

@@ -22,6 +22,8 @@ use crate::web::{self, Access, Site, SourceName};
 const GRACE: Duration = Duration::from_secs(3);
 /// Pages are made on these threads, and more would only take more memory.
 const PAGE_THREADS: usize = 2;
+/// The allocator's default keeps freed memory for a second, so the peaks of passes and pages add up.
+const FREED_MEMORY_MILLIS: std::ffi::c_long = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -94,6 +96,7 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
     let mut polling = Polling::new(args.polling, config)?;
     polling.poller.settings.budget.get_or_insert(Duration::from_mins(1));
     let history = History::open(&polling.state_file)?;
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, FREED_MEMORY_MILLIS);
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
