@@ -116,20 +116,18 @@ impl Failure {
     }
 }
 
+pub fn is_shutdown(text: &str) -> bool {
+    text.lines().next().is_some_and(|line| line.contains("SparkContext was shut"))
+}
+
 /// Whether a job or query was stopped on purpose: by its user, by adaptive execution or by shutdown.
 pub fn is_cancellation(text: &str) -> bool {
     let first_line = text.lines().next().unwrap_or_default().to_ascii_lowercase();
-    let clues = [
-        "cancelled because",
-        "spark_job_cancelled",
-        "operation_canceled",
-        "interruptedexception",
-        "sparkcontext was shut",
-    ];
+    let clues = ["cancelled because", "spark_job_cancelled", "operation_canceled", "interruptedexception"];
     let is_about_a_job = (first_line.starts_with("job ") || first_line.contains(": job "))
         && first_line.contains(" cancelled");
     !first_line.contains("due to stage failure")
-        && (is_about_a_job || clues.iter().any(|clue| first_line.contains(clue)))
+        && (is_about_a_job || is_shutdown(text) || clues.iter().any(|clue| first_line.contains(clue)))
 }
 
 fn cause_of(line: &str) -> Option<Cause> {

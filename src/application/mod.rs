@@ -54,6 +54,9 @@ pub struct Application {
     pub has_start_event: bool,
     pub has_end_event: bool,
     pub exit_code: Option<i64>,
+    /// It was shut down in the middle of a job, as when its driver gets SIGTERM.
+    was_cut_short: bool,
+    last_job_success: Option<Timestamp>,
     start_event_time: Option<Timestamp>,
     /// The earliest and the latest time in any event.
     span: Option<(Timestamp, Timestamp)>,
@@ -89,7 +92,7 @@ pub struct CustomEvents {
 pub enum Outcome {
     Succeeded,
     Failed,
-    /// The log has no end: the application is running, or its driver was killed.
+    /// The application is running, or its driver was killed.
     #[default]
     Unfinished,
 }
@@ -128,7 +131,9 @@ impl Application {
         let has_failed = self.exit_code.is_some_and(|code| code != 0)
             || self.failures.iter().any(|failure| !failure.went_on && !failure.is_micro_batch)
             || self.streams.iter().any(|stream| stream.state == StreamState::Failed);
-        match (has_failed, self.has_end_event || self.is_databricks) {
+        // A shutdown is how streams and shells usually end.
+        let was_killed = self.was_cut_short && self.streams.is_empty() && !self.is_interactive();
+        match (has_failed, (self.has_end_event || self.is_databricks) && !was_killed) {
             (true, _) => Outcome::Failed,
             (false, true) => Outcome::Succeeded,
             (false, false) => Outcome::Unfinished,

@@ -10,12 +10,14 @@ use super::{Audience, Change, History, JobKey, LatestRun, Life, RunId, RunRow};
 use crate::analysis::{JobName, Policy};
 use crate::rules::Finding;
 use crate::rules::history::missing_run::{self, RUNS_SEEN, Rhythm};
-use crate::units::{Count, Timestamp};
+use crate::units::{Count, Millis, Timestamp};
 
 const RUNS_SIDE_BY_SIDE: usize = 50;
 const JOBS_PER_TRANSACTION: usize = 200;
 /// Of a job's backlog, only so many of the latest runs bear on the present.
 const BACKLOG_RUNS_JUDGED: usize = 10;
+/// A run that ends further ahead than this had a wrong clock.
+const CLOCK_TOLERANCE: Millis = Millis(3_600_000);
 
 impl History {
     pub fn settle(&self, policy: &Policy, audience: &dyn Audience) -> anyhow::Result<()> {
@@ -136,7 +138,14 @@ impl History {
     }
 
     fn update_job(&self, key: &JobKey) -> anyhow::Result<()> {
-        let runs = self.runs_of_job(key, 0, RUNS_SEEN)?;
+        let mut runs = self.runs_of_job(key, 0, RUNS_SEEN)?;
+        // A run from the future would stay the latest, and turn every true run into history.
+        let now = Timestamp::now();
+        let ahead = runs.iter().take_while(|run| run.ended.since(now) > CLOCK_TOLERANCE).count();
+        let judged_until = runs.get(ahead).map(|run| run.ended);
+        if judged_until.is_some() {
+            runs.drain(..ahead);
+        }
         let Some(row) = runs.first() else {
             self.execute("DELETE FROM jobs WHERE cluster = ? AND job = ?", params![key.cluster, key.job])?;
             return Ok(());
@@ -154,7 +163,7 @@ impl History {
         }
         let times: Vec<_> = runs.iter().map(|run| (run.started, run.ended.since(run.started))).collect();
         let rhythm = Rhythm::of(&times).filter(|_| !latest.is_interactive && !latest.is_running);
-        let sql = "UPDATE jobs SET unsettled_since = NULL, judged_until = ?1, is_missing = is_missing AND ended >= ?1, ended = ?1,
+        let sql = "UPDATE jobs SET unsettled_since = NULL, judged_until = ?7, is_missing = is_missing AND ended >= ?1, ended = ?1,
                    latest = ?2, rhythm = ?3, overdue_at = ?4 WHERE cluster = ?5 AND job = ?6";
         self.execute(
             sql,
@@ -164,7 +173,8 @@ impl History {
                 rhythm.map(Json),
                 rhythm.map(|rhythm| rhythm.overdue_at),
                 key.cluster,
-                key.job
+                key.job,
+                judged_until
             ],
         )?;
         Ok(())

@@ -285,3 +285,13 @@ fn two_streaming_applications_of_one_job_do_not_hide_each_other() {
     assert_eq!((0..5).flat_map(|_| fleet.pass()).collect::<Vec<_>>(), ["1 new finding in ingest"]);
     assert_eq!(metric(&fleet.home.read("metrics.prom"), "ignis_job_findings", "stream-failed"), Some(1.0));
 }
+
+#[test]
+fn a_run_with_a_clock_far_ahead_does_not_silence_later_runs() {
+    for earlier_runs in [0, 1] {
+        let fleet = Fleet::new("");
+        fleet.runs(&vec![HEALTHY; earlier_runs]);
+        fleet.runs(&[|name, start| Log::healthy(name, start + 365 * 86_400_000)]);
+        assert_eq!(fleet.runs(&[SKEWED]), ["1 new finding in orders"]);
+    }
+}

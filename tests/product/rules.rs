@@ -245,3 +245,22 @@ fn a_task_that_idled_in_a_stage_without_input_is_a_straggler() {
     let tasks = [vec![without_input(600); 15], vec![without_input(14_000)]].concat();
     assert_eq!(rules_of(&one_stage(&tasks)), ["straggler"]);
 }
+
+#[test]
+fn a_run_that_is_shut_down_in_the_job_it_waits_for_did_not_succeed() {
+    let start =
+        |job: i64| json!({ "Event": "SparkListenerJobStart", "Job ID": job, "Submission Time": 1000 * job });
+    let end = |job: i64, result: Value| json!({ "Event": "SparkListenerJobEnd", "Job ID": job, "Completion Time": 5000, "Job Result": result });
+    let shutdown = json!({ "Result": "JobFailed", "Exception": { "Message": "Job 1 cancelled because SparkContext was shut down" } });
+    let outcome = |log: Log| {
+        let report = Home::new().report_of(log.event(end(1, shutdown.clone())).wait(6000).end().text());
+        assert!(!rules_of(&report).contains(&"job-failed"));
+        report["outcome"].clone()
+    };
+    let waiting = || Log::new("orders", 0).event(start(1));
+    assert_eq!(outcome(waiting()), "unfinished");
+    assert_eq!(
+        outcome(waiting().event(start(2)).event(end(2, json!({ "Result": "JobSucceeded" })))),
+        "succeeded"
+    );
+}

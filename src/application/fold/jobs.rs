@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::application::failure::is_cancellation;
+use crate::application::failure::{is_cancellation, is_shutdown};
 use crate::application::stage::is_user_site;
 use crate::application::{Application, Failure, JobFailure};
 use crate::eventlog::event::{JobEnd, JobStart, QueryId, StageId};
@@ -57,12 +57,16 @@ impl Application {
         self.end_work(end.time);
         let job = self.running_jobs.remove(&end.job).unwrap_or_default();
         let Some(message) = end.result.failure() else {
+            self.last_job_success = self.last_job_success.max(end.time);
             if job.failures_before == self.failure_count() {
                 self.failures.iter_mut().for_each(|failure| failure.went_on = true);
             }
             return;
         };
         if is_cancellation(message) {
+            // A job that others have outlived may be one that adaptive execution abandoned.
+            let was_awaited = job.started.is_some() && job.started >= self.last_job_success;
+            self.was_cut_short |= is_shutdown(message) && was_awaited;
             return;
         }
         let stage = self.stages.iter().rfind(|stage| stage.has_failed && job.stages.contains(&stage.key.id));
