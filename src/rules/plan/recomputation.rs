@@ -10,7 +10,7 @@ pub static RULE: Rule = Rule {
     id: RuleId("recomputation"),
     title: "recomputation",
     severities: &[Severity::Warning],
-    fires_when: |_| format!("the same costly scan or subplan runs {FEWEST_RUNS} times"),
+    fires_when: |_| format!("the same costly scan or subplan runs in {FEWEST_RUNS} queries"),
     explanation: "\
 Several actions each computed the same rows from the start, because a DataFrame is a recipe and not a result. Two \
 subplans are the same if they do the same scan, join, window or costly function on the same input, and yield the \
@@ -41,7 +41,8 @@ fn check(run: &Check) -> Vec<Finding> {
         let identify = |node: &Node| node.computation.zip(app.query_of(stage)?.plan.rows_of(node));
         for (work, node) in app.nodes_of(stage).filter_map(|node| Some((identify(node)?, node))) {
             let runs = runs_of.entry(work).or_default();
-            if work.1 > Count::ZERO && runs.last().is_none_or(|(last, _)| last.key != stage.key) {
+            // One run for each action: within a query, many stages can report on one shared node.
+            if work.1 > Count::ZERO && runs.iter().all(|(other, _)| other.query != stage.query) {
                 runs.push((stage, node));
             }
         }
