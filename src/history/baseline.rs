@@ -4,9 +4,9 @@ use anyhow::Context;
 use rusqlite::params;
 
 use super::{History, JobKey, RunId, RunRow};
-use crate::analysis::gained;
-use crate::rules::RuleSettings;
+use crate::analysis::{JobName, gained};
 use crate::rules::history::regression::{self, BASELINE_RUNS, Vitals};
+use crate::rules::{Finding, RuleSettings};
 use crate::text::Fingerprint;
 use crate::units::{Count, Timestamp};
 
@@ -60,6 +60,7 @@ impl History {
         key: &JobKey,
         since: Timestamp,
         rules: &RuleSettings,
+        on_new: &mut dyn FnMut(&JobName, &Finding),
     ) -> anyhow::Result<()> {
         let mut runs = self.comparable(key, since, Timestamp(i64::MAX), usize::MAX)?;
         runs.extend(self.runs_before(key, since)?);
@@ -89,6 +90,7 @@ impl History {
                 );
                 if !run.is_judged && run.basis.is_none() {
                     self.count_finding(&key.cluster, &finding)?;
+                    on_new(&key.job, &finding);
                 }
                 findings.push(finding);
             }

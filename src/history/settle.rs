@@ -20,7 +20,12 @@ const BACKLOG_RUNS_JUDGED: usize = 10;
 const CLOCK_TOLERANCE: Millis = Millis(3_600_000);
 
 impl History {
-    pub fn settle(&self, policy: &Policy, audience: &dyn Audience) -> anyhow::Result<()> {
+    pub fn settle(
+        &self,
+        policy: &Policy,
+        audience: &dyn Audience,
+        on_regression: &mut dyn FnMut(&JobName, &Finding),
+    ) -> anyhow::Result<()> {
         let sql =
             "SELECT cluster, job, unsettled_since, judged_until FROM jobs WHERE unsettled_since NOTNULL";
         let jobs: Vec<(String, JobName, Timestamp, Option<Timestamp>)> =
@@ -29,7 +34,7 @@ impl History {
             self.transaction(|| {
                 jobs.iter().cloned().try_for_each(|(cluster, job, since, judged_until)| {
                     let key = JobKey { cluster, job };
-                    self.revise_regressions(&key, since, &policy.rules_for(Some(&key.job)))?;
+                    self.revise_regressions(&key, since, &policy.rules_for(Some(&key.job)), on_regression)?;
                     self.judge_runs(&key, since, judged_until, policy, audience)?;
                     self.update_job(&key)
                 })

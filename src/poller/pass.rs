@@ -55,7 +55,7 @@ impl Poller {
         })?;
         let mut summary = PassSummary::default();
         self.read_sources(history, &mut visits, &mut summary, redo, stop, on_progress)?;
-        history.settle(&self.policy, &self.notifier)?;
+        self.settle(history, &mut summary)?;
         history.transaction(|| {
             for visit in &mut visits {
                 let status = &mut visit.summary.status;
@@ -75,6 +75,12 @@ impl Poller {
         summary.messages_sent = self.notifier.deliver(history, Timestamp::now())?;
         summary.sources = visits.into_iter().map(|visit| visit.summary).collect();
         Ok(summary)
+    }
+
+    fn settle(&self, history: &History, summary: &mut PassSummary) -> anyhow::Result<()> {
+        history.settle(&self.policy, &self.notifier, &mut |job, regression| {
+            summary.add_findings(job, std::slice::from_ref(regression))
+        })
     }
 
     /// Each source is listed and read by threads of its own, so that one that hangs holds up no other.
@@ -157,7 +163,7 @@ impl Poller {
                 })?;
                 let began = Instant::now();
                 if began >= progress_due && std::mem::take(&mut has_progress) {
-                    history.settle(&self.policy, &self.notifier)?;
+                    self.settle(history, summary)?;
                     on_progress();
                     // With thousands of jobs this takes a while, and reading must get most of the time.
                     progress_due = Instant::now() + PROGRESS_EVERY.max(began.elapsed() * 10);

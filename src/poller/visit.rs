@@ -42,6 +42,16 @@ pub struct PassSummary {
     pub messages_sent: Count,
 }
 
+impl PassSummary {
+    /// Counts `findings`, of which the first is the dearest.
+    pub fn add_findings(&mut self, job: &JobName, findings: &[Finding]) {
+        self.findings += Count::of(findings.len());
+        self.dearest.extend(findings.first().map(|finding| (job.clone(), finding.clone())));
+        self.dearest.sort_by(|(_, a), (_, b)| a.cost.dearest_first(b.cost));
+        self.dearest.truncate(FINDINGS_IN_SUMMARY);
+    }
+}
+
 /// A source in the course of a pass.
 pub struct Visit<'a> {
     pub feed: &'a Feed,
@@ -153,12 +163,7 @@ pub fn store(
         )? {
             summary.analyzed += Count::ONE;
             summary.status.backlog_read += Count(done.status.is_backlog.into());
-            pass.findings += Count::of(record.report.finding_count);
-            let job = record.report.run.job;
-            pass.dearest
-                .extend(record.report.findings.into_iter().take(1).map(|finding| (job.clone(), finding)));
-            pass.dearest.sort_by(|(_, a), (_, b)| a.cost.dearest_first(b.cost));
-            pass.dearest.truncate(FINDINGS_IN_SUMMARY);
+            pass.add_findings(&record.report.run.job, &record.report.findings);
         } else if !record.is_running {
             summary.updated += Count::ONE;
         }

@@ -47,6 +47,15 @@ fn each_cause_is_named() {
 }
 
 #[test]
+fn the_summary_of_a_pass_tells_of_a_regression() {
+    let home = Home::new();
+    (1..=6).for_each(|number| add(&home, &format!("usual-{number}")));
+    home.poll_logs();
+    add(&home, "more-data");
+    assert_has(&home.try_poll("--log-dir logs --cluster test").exits(0).stdout, "sales-rollup: regression");
+}
+
+#[test]
 fn the_order_of_arrival_does_not_matter_and_no_cost_is_counted_twice() {
     let read_in = |order: [&str; 6]| {
         let home = Home::new();
