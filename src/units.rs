@@ -262,6 +262,11 @@ pub fn core_time(core_seconds: f64) -> String {
     }
 }
 
+/// To three decimals, as reports give their figures.
+pub fn rounded(number: f64) -> f64 {
+    (number * 1000.0).round() / 1000.0
+}
+
 /// A fraction as a percentage, with one decimal below 1%.
 pub fn percent(fraction: f64) -> String {
     let decimals = usize::from(fraction > 0.0 && fraction < 0.01);

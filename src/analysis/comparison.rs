@@ -46,8 +46,7 @@ pub struct Total {
 
 /// The findings of `after` that `before` does not have. A regression is a statement about both.
 pub fn gained<'a>(before: &Report, after: &'a Report) -> Vec<&'a Finding> {
-    let is_old =
-        |new: &Finding| before.findings.iter().any(|old| old.details.fingerprint == new.details.fingerprint);
+    let is_old = |new: &Finding| before.findings.iter().any(|old| old.is_same_fault(new));
     after.findings.iter().filter(|finding| !is_old(finding) && !finding.rule.needs_history()).collect()
 }
 

@@ -8,7 +8,7 @@ use super::{JobName, Policy, Reading};
 use crate::application::{Application, Batch, CustomEvents, Outcome, Outline, Stream, StreamState, Totals};
 use crate::rules::{self, Cost, Finding, Unchecked};
 use crate::source::RunLink;
-use crate::units::{Bytes, Count, Millis, Timestamp};
+use crate::units::{Bytes, Count, Millis, Timestamp, rounded};
 
 /// The first four fields are all that reports of the Python spark-ignis have.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -183,10 +183,6 @@ impl StreamReport {
     }
 }
 
-fn rounded(number: f64) -> f64 {
-    (number * 1000.0).round() / 1000.0
-}
-
 impl Reading {
     /// Runs the rules. `silence` is how long a log that is being watched has not grown.
     pub fn report(&mut self, policy: &Policy, silence: Millis) -> Report {
@@ -249,7 +245,7 @@ impl Reading {
             (self.is_compacted, "the History Server compacted the log, so finished jobs are missing from it"),
             (!app.has_start_event, "the log has no start event"),
             (
-                !app.has_end_event && !app.is_databricks,
+                !app.is_logged_to_end(),
                 "the log has no end event, so the application is running or its driver was killed",
             ),
         ];

@@ -127,13 +127,18 @@ impl Application {
         self.cluster.held.max(self.totals.task_time).max(of_stages.sum())
     }
 
+    /// Databricks writes no end event, so its logs count as whole without one.
+    pub fn is_logged_to_end(&self) -> bool {
+        self.has_end_event || self.is_databricks
+    }
+
     pub fn outcome(&self) -> Outcome {
         let has_failed = self.exit_code.is_some_and(|code| code != 0)
             || self.failures.iter().any(|failure| !failure.went_on && !failure.is_micro_batch)
             || self.streams.iter().any(|stream| stream.state == StreamState::Failed);
         // A shutdown is how streams and shells usually end.
         let was_killed = self.was_cut_short && self.streams.is_empty() && !self.is_interactive();
-        match (has_failed, (self.has_end_event || self.is_databricks) && !was_killed) {
+        match (has_failed, self.is_logged_to_end() && !was_killed) {
             (true, _) => Outcome::Failed,
             (false, true) => Outcome::Succeeded,
             (false, false) => Outcome::Unfinished,

@@ -149,10 +149,7 @@ fn find_inputs(args: &Args, config: &Config) -> anyhow::Result<(Vec<Input>, Exit
     for location in &args.logs {
         match Input::at(location, &args.login, config) {
             Ok(found) => inputs.extend(found),
-            Err(error) => {
-                output::error(&format!("{error:#}"));
-                exit = Exit::Failed;
-            }
+            Err(error) => exit = super::failed(&error),
         }
     }
     if args.app.is_some() || args.app_name.is_some() {

@@ -103,7 +103,7 @@ fn from_state(app_id: &str, sources: &SourceArgs, config: &Config) -> anyhow::Re
     // Without a state the sources are asked.
     let Some(history) = sources.open_state_if_any(config)? else { return Ok(None) };
     let mut runs = history.runs_of_application(app_id)?;
-    runs.retain(|run| sources.cluster().is_none_or(|cluster| cluster == run.cluster));
+    runs.retain(|run| sources.is_asked_for(&run.cluster));
     ensure!(
         runs.iter().all(|run| run.cluster == runs[0].cluster),
         "several clusters have an application of this id; pass --cluster"

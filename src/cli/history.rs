@@ -38,7 +38,7 @@ pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
     if jobs.is_empty() {
         jobs = history.jobs_named(&JobName(JobName::without_run_marks(&args.job)))?;
     }
-    jobs.retain(|job| args.sources.cluster().is_none_or(|cluster| cluster == job.key.cluster));
+    jobs.retain(|job| args.sources.is_asked_for(&job.key.cluster));
     ensure!(!jobs.is_empty(), "there is no job '{}'; `ignis top` lists the jobs", args.job);
     let (mut runs, mut blocks) = (Vec::new(), Vec::new());
     for job in jobs {
@@ -50,7 +50,7 @@ pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
             });
         }
         let header = vec!["Ended", "Application", "Outcome", "Duration", "Core time", "Findings"];
-        blocks.push(Block::Title(format!("{} on {}", job.key.job, job.key.cluster)));
+        blocks.push(Block::Title(job.key.label(true)));
         blocks.push(Block::Table(Table {
             header,
             wide_column: 5,

@@ -92,11 +92,13 @@ pub fn run() -> ExitCode {
         .finish()
         .with(own_lines)
         .init();
-    let exit = dispatch(cli).unwrap_or_else(|error| {
-        output::error(&format!("{error:#}"));
-        Exit::Failed
-    });
+    let exit = dispatch(cli).unwrap_or_else(|error| failed(&error));
     ExitCode::from(exit as u8)
+}
+
+fn failed(error: &anyhow::Error) -> Exit {
+    output::error(&format!("{error:#}"));
+    Exit::Failed
 }
 
 /// A variable that is set but empty, as deployment templates leave them, counts as not set.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::polling::{Polling, PollingArgs, account};
-use super::{Config, Exit, output};
+use super::{Config, Exit, failed, output};
 use crate::history::{History, PassLock};
 use crate::metrics;
 use crate::poller::PassSummary;
@@ -63,11 +63,6 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
         }
     }
     Ok(exit)
-}
-
-fn failed(error: &anyhow::Error) -> Exit {
-    output::error(&format!("{error:#}"));
-    Exit::Failed
 }
 
 fn report(summary: &PassSummary) -> anyhow::Result<Exit> {

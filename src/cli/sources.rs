@@ -202,7 +202,8 @@ impl SourceArgs {
         self.state_file(&feeds, config)
     }
 
-    pub fn cluster(&self) -> Option<&str> {
-        self.cluster.as_deref()
+    /// Without --cluster, every cluster is.
+    pub fn is_asked_for(&self, cluster: &str) -> bool {
+        self.cluster.as_deref().is_none_or(|asked| asked == cluster)
     }
 }

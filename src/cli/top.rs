@@ -26,15 +26,11 @@ pub struct Args {
 
 pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
     let mut jobs = args.sources.open_state(config)?.waste(Timestamp::now() - args.since.into())?;
-    jobs.retain(|job| args.sources.cluster().is_none_or(|cluster| cluster == job.key.cluster));
+    jobs.retain(|job| args.sources.is_asked_for(&job.key.cluster));
     jobs.truncate(args.limit);
     let has_several_clusters = jobs.iter().any(|job| job.key.cluster != jobs[0].key.cluster);
     let row = |job: &JobWaste| {
-        let name = if has_several_clusters {
-            format!("{} on {}", job.key.job, job.key.cluster)
-        } else {
-            job.key.job.to_string()
-        };
+        let name = job.key.label(has_several_clusters);
         let share = percent(job.avoidable_core_hours / job.core_hours.max(f64::MIN_POSITIVE));
         let cause = job.main_cause.as_deref().unwrap_or("-");
         vec![

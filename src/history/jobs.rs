@@ -20,6 +20,12 @@ pub struct JobKey {
     pub job: JobName,
 }
 
+impl JobKey {
+    pub fn label(&self, names_cluster: bool) -> String {
+        if names_cluster { format!("{} on {}", self.job, self.cluster) } else { self.job.to_string() }
+    }
+}
+
 /// A job's latest run, cut down to what is shown for thousands of jobs at once.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

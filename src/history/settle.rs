@@ -8,8 +8,8 @@ use super::columns::Json;
 use super::life::Sighting;
 use super::{Audience, Change, History, JobKey, LatestRun, Life, RunId, RunRow};
 use crate::analysis::{JobName, Policy};
-use crate::rules::Finding;
 use crate::rules::history::missing_run::{self, RUNS_SEEN, Rhythm};
+use crate::rules::{Finding, RuleSettings};
 use crate::units::{Count, Millis, Timestamp};
 
 const RUNS_SIDE_BY_SIDE: usize = 50;
@@ -17,7 +17,7 @@ const JOBS_PER_TRANSACTION: usize = 200;
 /// Of a job's backlog, only so many of the latest runs bear on the present.
 const BACKLOG_RUNS_JUDGED: usize = 10;
 /// A run that ends further ahead than this had a wrong clock.
-const CLOCK_TOLERANCE: Millis = Millis(3_600_000);
+const CLOCK_TOLERANCE: Millis = Millis::hours(1);
 
 impl History {
     pub fn settle(
@@ -34,8 +34,9 @@ impl History {
             self.transaction(|| {
                 jobs.iter().cloned().try_for_each(|(cluster, job, since, judged_until)| {
                     let key = JobKey { cluster, job };
-                    self.revise_regressions(&key, since, &policy.rules_for(Some(&key.job)), on_regression)?;
-                    self.judge_runs(&key, since, judged_until, policy, audience)?;
+                    let rules = policy.rules_for(Some(&key.job));
+                    self.revise_regressions(&key, since, &rules, on_regression)?;
+                    self.judge_runs(&key, since, judged_until, &rules, audience)?;
                     self.update_job(&key)
                 })
             })?;
@@ -50,7 +51,7 @@ impl History {
         key: &JobKey,
         since: Timestamp,
         judged_until: Option<Timestamp>,
-        policy: &Policy,
+        rules: &RuleSettings,
         audience: &dyn Audience,
     ) -> anyhow::Result<()> {
         let sql = "SELECT id, is_running, is_backlog, ended >= ?4 FROM runs
@@ -63,7 +64,6 @@ impl History {
             remaining -= 1;
             !is_backlog || remaining < BACKLOG_RUNS_JUDGED
         });
-        let rules = policy.rules_for(Some(&key.job));
         let mut lives = self.lives(key)?;
         for (id, is_running, is_backlog, is_latest) in runs {
             let report = self.report(RunId(id))?.context("a run has no report")?;
@@ -74,16 +74,16 @@ impl History {
                 .filter(|finding| is_latest || is_running || finding.is_failure())
                 .collect();
             for finding in &findings {
-                if !lives.iter().any(|life| is_same(&life.finding, finding)) {
+                if !lives.iter().any(|life| life.finding.is_same_fault(finding)) {
                     lives.push(Life::begin(finding, &at));
                 }
             }
             for life in &mut lives {
                 let before = (life.runs > Count::ZERO).then_some(life.resolved);
-                let changes = match findings.iter().find(|finding| is_same(&life.finding, finding)) {
+                let changes = match findings.iter().find(|finding| life.finding.is_same_fault(finding)) {
                     Some(finding) => life.present(finding, &at, audience),
                     None if life.resolved.is_none() && self.may_clear(life, &at, is_latest)? => {
-                        life.absent(&at, &rules)
+                        life.absent(&at, rules)
                     }
                     None => continue,
                 };
@@ -213,7 +213,7 @@ impl History {
             report.run.ended = rhythm.overdue_at;
             let key = JobKey { cluster: cluster.to_owned(), job };
             let at = Sighting { key: &key, run: latest.id, report: &report, is_running: false };
-            let known = self.lives(&key)?.into_iter().find(|life| is_same(&life.finding, &finding));
+            let known = self.lives(&key)?.into_iter().find(|life| life.finding.is_same_fault(&finding));
             let mut life = known.unwrap_or_else(|| Life::begin(&finding, &at));
             let is_fresh = rhythm.overdue_at >= watched_since;
             let changes = life.present(&finding, &at, audience);
@@ -225,8 +225,4 @@ impl History {
         }
         Ok(())
     }
-}
-
-fn is_same(a: &Finding, b: &Finding) -> bool {
-    a.details.fingerprint == b.details.fingerprint
 }

@@ -90,11 +90,7 @@ impl Style {
     /// `news` is one change, or several that have the same host to blame.
     pub(super) fn news_item(&self, news: &[&News], names_cluster: bool) -> Item {
         let (first, finding) = (news[0], &news[0].finding);
-        let job = if names_cluster {
-            format!("{} on {}", first.key.job, first.key.cluster)
-        } else {
-            first.key.job.to_string()
-        };
+        let job = first.key.label(names_cluster);
         let mut item = match first.change {
             Change::New => {
                 self.item(format!("New: {} in {job}", finding.rule), finding, first.history_url.as_ref())

@@ -112,10 +112,12 @@ impl Notifier {
 
 impl Audience for Notifier {
     fn channels_for(&self, key: &JobKey, report: &Report, finding: &Finding) -> Vec<String> {
+        if !self.is_news(key, report, finding) {
+            return Vec::new();
+        }
         let matches = |route: &Route| {
             route.covers(key, &report.run.user, report.run.queue.as_deref()) && route.takes(finding)
         };
-        let names = self.channels.keys().filter(|_| self.is_news(key, report, finding));
-        names.filter(|name| self.is_routed(name, matches)).cloned().collect()
+        self.channels.keys().filter(|name| self.is_routed(name, matches)).cloned().collect()
     }
 }

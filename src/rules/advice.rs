@@ -10,6 +10,7 @@ pub const BROADCAST_THRESHOLD: &str = "spark.sql.autoBroadcastJoinThreshold";
 pub const EXECUTOR_MEMORY: &str = "spark.executor.memory";
 pub const MAX_RESULT_SIZE: &str = "spark.driver.maxResultSize";
 pub const SHUFFLE_PARTITIONS: &str = "spark.sql.shuffle.partitions";
+pub const SPLIT_SIZE: &str = "spark.sql.files.maxPartitionBytes";
 
 /// The settings in force for a stage, or for the application.
 #[derive(Clone, Copy)]

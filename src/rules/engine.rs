@@ -33,6 +33,10 @@ impl<'a> Check<'a> {
         self.app.stages.iter().filter_map(check).collect()
     }
 
+    pub(super) fn has_too_many_partitions(&self, stage: &Stage) -> bool {
+        stage.partitions().as_f64() > self.thresholds.max_partitions
+    }
+
     /// The cost from which a finding is worth a fix.
     pub(super) fn floor(&self) -> Millis {
         self.run.times(self.thresholds.minor_share).min(Millis::from_seconds(self.thresholds.minor_seconds))

@@ -9,7 +9,7 @@ use super::{Cost, Rule, RuleId};
 use crate::application::{Application, Failure, Node, NodeIndex, Stage, StageKey};
 use crate::eventlog::event::{QueryId, StageId};
 use crate::text::{Fingerprint, shorten};
-use crate::units::Count;
+use crate::units::{Count, rounded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -195,9 +195,7 @@ impl Finding {
     }
 
     pub(super) fn evidence<const N: usize>(mut self, numbers: [(&str, f64); N]) -> Self {
-        self.details
-            .evidence
-            .extend(numbers.map(|(name, number)| (name.to_owned(), (number * 1000.0).round() / 1000.0)));
+        self.details.evidence.extend(numbers.map(|(name, number)| (name.to_owned(), rounded(number))));
         self
     }
 
@@ -227,6 +225,11 @@ impl Finding {
     ) -> Self {
         self.notes.explains.extend(rules.into_iter().map(|rule| (rule.id, stage)));
         self
+    }
+
+    /// Whether both are the same fault at the same place, in whichever runs.
+    pub fn is_same_fault(&self, other: &Self) -> bool {
+        self.details.fingerprint == other.details.fingerprint
     }
 
     /// Whether something broke, which is news whatever it cost.

@@ -8,13 +8,12 @@ use tempfile::SpooledTempFile;
 use zip::ZipArchive;
 
 use super::{Consume, File, Log, SourceError, Storage, layout};
+use crate::eventlog::{FREE_EXPANSION, MAX_EXPANSION};
 use crate::units::{Bytes, Count};
 
 pub const MAX_ENTRIES: Count = Count(100_000);
 pub const MAX_SIZE: Bytes = Bytes::gib(64);
-/// The limits on a compressed log apply to a zip's entries too.
-const MAX_EXPANSION: u64 = 1000;
-const FREE_EXPANSION: Bytes = Bytes::gib(1);
+
 const IN_MEMORY: usize = 4 << 20;
 
 struct Archive {

@@ -49,8 +49,7 @@ impl Folder {
                 return Self::at(Arc::new(bucket), &path, address, false);
             }
         };
-        let path = local::tidy(&local_path);
-        let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        let path = local::text_of(&local::tidy(&local_path));
         Self::at(Arc::new(Disk), &path, path.clone(), true)
     }
 

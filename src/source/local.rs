@@ -9,7 +9,7 @@ use crate::units::Bytes;
 
 pub struct Disk;
 
-fn text_of(path: &Path) -> String {
+pub fn text_of(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 

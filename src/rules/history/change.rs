@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::application::{JoinKind, Outline, Totals};
+use crate::rules::advice::{BROADCAST_THRESHOLD, EXECUTOR_MEMORY, SHUFFLE_PARTITIONS, SPLIT_SIZE};
 use crate::rules::stage::{data_skew, straggler};
 use crate::rules::{Finding, Rule};
 use crate::text::{Fingerprint, list};
@@ -26,10 +27,10 @@ pub struct SettingChange {
 impl std::fmt::Display for SettingChange {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         const DEFAULTS: [(&str, &str); 4] = [
-            ("spark.sql.autoBroadcastJoinThreshold", "10m"),
-            ("spark.sql.shuffle.partitions", "200"),
-            ("spark.sql.files.maxPartitionBytes", "128m"),
-            ("spark.executor.memory", "1g"),
+            (BROADCAST_THRESHOLD, "10m"),
+            (SHUFFLE_PARTITIONS, "200"),
+            (SPLIT_SIZE, "128m"),
+            (EXECUTOR_MEMORY, "1g"),
         ];
         let default =
             DEFAULTS.iter().find(|(key, _)| *key == self.key).map_or("its default", |(_, value)| value);

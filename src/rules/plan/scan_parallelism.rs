@@ -1,5 +1,5 @@
 use crate::application::Operator;
-use crate::rules::advice::InForce;
+use crate::rules::advice::{InForce, SPLIT_SIZE};
 use crate::rules::stage::lacks_tasks;
 use crate::rules::{Check, Cost, Finding, Rule, RuleId, Severity};
 use crate::units::{Bytes, Count, Millis};
@@ -19,7 +19,6 @@ The cost is how much sooner the stage would have ended on all cores.",
 };
 
 const SHORTEST: Millis = Millis::seconds(5);
-const SPLIT: &str = "spark.sql.files.maxPartitionBytes";
 
 fn check(run: &Check) -> Vec<Finding> {
     run.each_stage(|stage| {
@@ -48,7 +47,7 @@ fn check(run: &Check) -> Vec<Finding> {
             (format!("A gzip or multi-line file is read by one task. Store it as many files or in a splittable format, or call repartition({wanted}) right after the read."), None)
         } else {
             let split = totals.input_bytes.per(Count(wanted)).as_setting();
-            (format!("Read smaller splits. If each file is a single row group, call repartition({wanted}) right after the read."), in_force.lower(SPLIT, split).filter(|_| scan.is_some()))
+            (format!("Read smaller splits. If each file is a single row group, call repartition({wanted}) right after the read."), in_force.lower(SPLIT_SIZE, split).filter(|_| scan.is_some()))
         };
         let amount = if is_jdbc { totals.input_records.noun("row") } else { totals.input_bytes.to_string() };
         let what = format!("read {amount} in {} for {}, with {} alive", tasks.noun("task"), stage.wall(), stage.cores().noun("core"));

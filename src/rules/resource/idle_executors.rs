@@ -108,8 +108,7 @@ fn too_many_executors(run: &Check) -> Option<Finding> {
         .sum();
     let work: Millis = app.stages.iter().map(|stage| stage.own_wall.times(stage.repeats.as_f64())).sum();
     // Tasks that were still running when the log ends would look like idle cores.
-    let is_whole = app.has_end_event || app.is_databricks;
-    if !is_whole
+    if !app.is_logged_to_end()
         || cluster.peak_executors < Count(2)
         || work < SHORTEST_WORK
         || explained.wall() / app.duration() > IDLE_SHARE

@@ -59,7 +59,7 @@ fn check(run: &Check) -> Vec<Finding> {
             ),
             (task.gc_time / stage.totals.gc_time >= 0.5, &gc_pressure::RULE),
             (task.fetch_wait / stage.totals.fetch_wait >= 0.5, &shuffle_wait::RULE),
-            (stage.partitions().as_f64() <= run.thresholds.max_partitions, &partition_count::RULE),
+            (!run.has_too_many_partitions(stage), &partition_count::RULE),
             (true, &missed_broadcast::RULE),
         ];
         let finding = Finding::in_stage(&RULE, run.app, stage, what)

@@ -32,7 +32,7 @@ fn check(run: &Check) -> Vec<Finding> {
         // A retry runs only the partitions that are missing.
         if !stage.totals.reads_shuffle() || stage.key.attempt > 0 {
             None
-        } else if stage.partitions().as_f64() > run.thresholds.max_partitions {
+        } else if run.has_too_many_partitions(stage) {
             Some(too_many(run.app, stage))
         } else {
             too_few(run, stage)

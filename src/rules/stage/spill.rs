@@ -1,6 +1,6 @@
 use super::{gc_pressure, lacks_tasks, partition_count};
 use crate::application::{Application, Stage};
-use crate::rules::advice::InForce;
+use crate::rules::advice::{InForce, SPLIT_SIZE};
 use crate::rules::{Check, Cost, Finding, Rule, RuleId, Setting, Severity};
 use crate::units::{Bytes, Count, Millis};
 
@@ -44,7 +44,7 @@ fn check(run: &Check) -> Vec<Finding> {
         let work = Millis::from_seconds(disk.max(memory.per(Count(4))) / SPILLED_PER_SECOND);
         let (fix, settings) = fix(run.app, stage);
         let is_loud = severity == Severity::Warning;
-        let has_few_tasks = stage.partitions().as_f64() <= run.thresholds.max_partitions;
+        let has_few_tasks = !run.has_too_many_partitions(stage);
         let finding = Finding::in_stage(&RULE, run.app, stage, what)
             .severity(severity)
             .costing(Cost::of_work(stage, work.min(stage.totals.task_time.times(0.5))))
@@ -59,7 +59,6 @@ fn check(run: &Check) -> Vec<Finding> {
 
 fn fix(app: &Application, stage: &Stage) -> (String, Vec<Setting>) {
     const FRACTION: &str = "spark.memory.fraction";
-    const SPLIT: &str = "spark.sql.files.maxPartitionBytes";
     const RESERVED: Bytes = Bytes::mib(300);
     let in_force = InForce::of(app, stage);
     let fraction = in_force.get(FRACTION).and_then(|fraction| fraction.parse().ok()).unwrap_or(0.6);
@@ -79,8 +78,8 @@ fn fix(app: &Application, stage: &Stage) -> (String, Vec<Setting>) {
         (format!("{words}, so that each task's data fits in its {room} of memory."), settings)
     } else if stage.query.is_some() && stage.totals.input_bytes > Bytes::ZERO {
         let split =
-            in_force.size(SPLIT, Bytes::mib(128)).min(stage.totals.input_bytes.per(stage.partitions()));
-        let setting = in_force.lower(SPLIT, split.times(1.0 / factor).max(Bytes::mib(8)).as_setting());
+            in_force.size(SPLIT_SIZE, Bytes::mib(128)).min(stage.totals.input_bytes.per(stage.partitions()));
+        let setting = in_force.lower(SPLIT_SIZE, split.times(1.0 / factor).max(Bytes::mib(8)).as_setting());
         (
             format!("Read smaller splits, so that each task's data fits in its {room} of memory."),
             setting.into_iter().collect(),

@@ -85,8 +85,7 @@ fn check(run: &Check) -> Vec<Finding> {
             ])
             .explains(symptom.into_iter().chain([&python_udf::RULE]))
             .explains(
-                (stage.partitions() >= stage.slots()
-                    && stage.partitions().as_f64() <= run.thresholds.max_partitions)
+                (stage.partitions() >= stage.slots() && !run.has_too_many_partitions(stage))
                     .then_some(&partition_count::RULE),
             );
         Some(finding)
