@@ -1,6 +1,5 @@
-"""Every log: its job, the job's arguments and its Spark settings."""
+"""Every log: its job, the job's arguments and its Spark settings. Further cases are in cases/."""
 
-from collections.abc import Callable
 from typing import Any
 
 import failures
@@ -8,19 +7,22 @@ import resources
 import scans
 import shuffles
 import streams
+from cases import driver_time, engines, extra_work, failed_jobs, task_time
+from cases.notation import case, from_table
+from cases.settings import (
+    ADVISORY_SIZE,
+    AZURE_KEY,
+    BROADCAST,
+    CLUSTER,
+    MASTER,
+    PARTITIONS,
+    SKEW_JOIN,
+    SKEW_THRESHOLD,
+    SMALL_HEAP,
+    STREAM,
+    UNMERGED,
+)
 from model import Run
-
-MASTER = "spark.master"
-PARTITIONS = "spark.sql.shuffle.partitions"
-BROADCAST = "spark.sql.autoBroadcastJoinThreshold"
-SKEW_JOIN = "spark.sql.adaptive.skewJoin.enabled"
-ADVISORY_SIZE = "spark.sql.adaptive.advisoryPartitionSizeInBytes"
-AZURE_KEY = "spark.hadoop.fs.azure.account.key.demo.dfs.core.windows.net"
-# At this scale AQE would merge a shuffle into fewer tasks than a stage should have.
-UNMERGED = {"spark.sql.adaptive.coalescePartitions.enabled": "false", PARTITIONS: "16"}
-SMALL_HEAP = {"spark.driver.memory": "1g"}
-CLUSTER = {MASTER: "local-cluster[2,2,1024]", "spark.executor.memory": "1g"}
-STREAM = {MASTER: "local[2]", PARTITIONS: "2"}
 
 # Spark 3.5 writes the samples, so that History Servers of 3.5 and 4.x both read them.
 SAMPLES = [
@@ -80,35 +82,6 @@ SAMPLES = [
 ]
 
 
-def case(
-    name: str,
-    app: str,
-    job: Callable[..., None],
-    fault: dict[str, Any],
-    **variants: dict[str, Any],
-) -> list[Run]:
-    """The faulty run and its variants, each given by how it differs from the fault.
-
-    Keys that start with `spark.` are settings. `job`, `inputs` and `fails_with` are
-    fields of the run. All others are arguments of the job.
-    """
-    runs = []
-    for kind, changes in {"fault": {}, **variants}.items():
-        table = {"job": job} | fault | changes
-        log = f"{name}.{kind.replace('_', '-')}"
-        runs.append(from_table("tests/logs/cases", log, app, table))
-    return runs
-
-
-def from_table(folder: str, name: str, app: str, table: dict[str, Any]) -> Run:
-    """A value of None leaves the key out."""
-    table = {key: value for key, value in table.items() if value is not None}
-    conf = {key: table.pop(key) for key in list(table) if key.startswith("spark.")}
-    fields = ("job", "inputs", "fails_with", "rehearse")
-    own = {key: table.pop(key) for key in fields if key in table}
-    return Run(folder, name, app, args=table, conf=conf, **own)
-
-
 CASES = [
     *case(
         "data-skew",
@@ -124,7 +97,7 @@ CASES = [
         },
         fixed={
             SKEW_JOIN: "true",
-            "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes": "3m",
+            SKEW_THRESHOLD: "3m",
             ADVISORY_SIZE: "3m",
         },
     ),
@@ -406,6 +379,11 @@ CASES = [
         {"batches": 7, "bad_row": 4500, **STREAM, "fails_with": "CAST_INVALID_INPUT"},
         near_miss={"bad_row": -1, "fails_with": None},
     ),
+    *driver_time.CASES,
+    *task_time.CASES,
+    *extra_work.CASES,
+    *failed_jobs.CASES,
+    *engines.CASES,
 ]
 
 USUAL: dict[str, Any] = {

@@ -8,6 +8,8 @@ from pathlib import Path
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+import shop
+import stand_ins
 from model import DATA
 from work import digest
 
@@ -72,6 +74,8 @@ WRITERS: dict[str, Callable[[SparkSession, Path], None]] = {
     "sales-uneven": partial(sales, first_file_rows=SALES_ROWS * 6 // 10),
     "products": partial(products, first_id=0),
     "products-renumbered": partial(products, first_id=1_000_000),
+    **shop.WRITERS,
+    **stand_ins.WRITERS,
 }
 
 

@@ -1,9 +1,9 @@
 """Run the PySpark jobs behind samples/ and tests/logs/, and store their event logs.
 
-It needs Java 17 and two virtual environments:
+It needs JDK 17, Maven (for Iceberg, Delta and Comet) and two virtual environments:
 
     T=~/.cache/ignis-tools
-    python3 -m venv $T/spark-4 && $T/spark-4/bin/pip install pyspark==4.3.0 zstandard
+    python3 -m venv $T/spark-4 && $T/spark-4/bin/pip install pyspark==4.3.0 zstandard pandas pyarrow
     python3 -m venv $T/spark-3.5 && $T/spark-3.5/bin/pip install pyspark==3.5.10 zstandard
 
 Examples (every log and its settings are in catalog.py):
@@ -23,10 +23,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from catalog import RUNS
-from model import Run
+from model import TOOLS, Run
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-TOOLS = Path.home() / ".cache" / "ignis-tools"
 
 
 def key_value(text: str) -> tuple[str, str]:
@@ -71,12 +70,12 @@ def main() -> int:
         return 0
 
     # Starting a JVM takes as long as a job, so runs share one where they can.
-    by_jvm: dict[tuple[str, str], list[tuple[Run, Path]]] = {}
+    by_jvm: dict[tuple[str, str, tuple[str, ...]], list[tuple[Run, Path]]] = {}
     for run in runs:
         folder = options.out or REPOSITORY / run.folder
-        by_jvm.setdefault((run.spark, run.heap), []).append((run, folder))
+        by_jvm.setdefault((run.spark, run.heap, run.jars), []).append((run, folder))
     failed = False
-    for (spark, _), group in by_jvm.items():
+    for (spark, _, _), group in by_jvm.items():
         python = TOOLS / f"spark-{spark}" / "bin" / "python"
         child = subprocess.run(
             [python, Path(__file__).with_name("runner.py")],

@@ -8,6 +8,7 @@ from typing import Any
 
 # Becomes /data in the logs. Inputs stay here between invocations.
 DATA = Path(tempfile.gettempdir()) / "ignis-samples"
+TOOLS = Path.home() / ".cache" / "ignis-tools"
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,11 @@ class Run:
     conf: dict[str, str] = field(default_factory=dict)
     # Names from inputs.WRITERS, written beforehand by an application with no log.
     inputs: tuple[str, ...] = ()
+    # Called as setup(spark) before each run, in an application with no log, for a job that changes its input.
+    setup: Callable[..., None] | None = None
     spark: str = "4"
+    # For the driver's class path, as jars.py takes them.
+    jars: tuple[str, ...] = ()
     # Run once without a log first, so that JIT compilation does not count.
     rehearse: bool = False
     # Text of the exception that the job is meant to end with.

@@ -12,6 +12,7 @@ import pyspark
 from pyspark.sql import SparkSession
 
 import inputs
+import jars
 import store
 from model import DATA, Run
 
@@ -47,7 +48,8 @@ def prepare(runs: list[Run]) -> None:
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
-        },
+        }
+        | jars.class_path(runs[0].jars),
     )
     spark.sparkContext.setLogLevel("OFF")
     for name in sorted({name for run in runs for name in run.inputs}):
@@ -61,6 +63,9 @@ def execute(run: Run, conf: dict[str, str]) -> str:
     """Run the job as an application of its own, and return that application's id."""
     for scratch in ("out", "checkpoints"):
         shutil.rmtree(DATA / scratch, ignore_errors=True)
+    if run.setup:
+        with start("setup", run.conf) as spark:
+            run.setup(spark)
     spark = start(run.app, conf | run.conf)
     app_id: str = spark.sparkContext.applicationId
     try:

@@ -11,12 +11,14 @@ from pathlib import Path
 import pyspark
 import zstandard
 
+from jars import JARS
 from model import DATA
 
 HERE = Path(__file__).resolve().parent
 # In order: a path comes before any path that contains it.
 NEUTRAL_PATHS = {
     str(Path(pyspark.__file__).parent): "/opt/spark",
+    str(JARS): "/opt/spark/jars",
     str(HERE): "/jobs",
     str(DATA): "/data",
     sys.prefix: "/opt/venv",

@@ -1,0 +1,1 @@
+"""A user's own package, whose name only looks like PySpark's."""
