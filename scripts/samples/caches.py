@@ -27,24 +27,17 @@ def summarize_profiles(spark: SparkSession, source: str, scores: int, narrow: bo
 
 
 def summarize_visitors(spark: SparkSession, source: str, rounds: int, level: str) -> None:
-    visitors = read(spark, source).select(
-        "country", "url", "session", digest(F.col("session"), rounds).alias("visitor")
-    )
-    visitors = visitors.persist(getattr(StorageLevel, level))
-    for figure in (F.min, F.max, F.count):
-        visitors.groupBy("country").agg(*map(figure, ["url", "session", "visitor"])).collect()
+    keys = F.concat("session", digest(F.col("session"), rounds))
+    # Short strings, because the batches of long ones waste so much of a small heap that the JVM dies.
+    parts = {f"key_{part}": keys.substr(1 + 16 * part, 16) for part in range(8)}
+    visitors = read(spark, source).withColumns(parts).select("country", *parts).persist(getattr(StorageLevel, level))
+    for figure in (F.min, F.max, F.sum):
+        visitors.groupBy("country").agg(*(figure(F.hash(part)) for part in parts)).collect()
 
 
-def lose_block(spark: SparkSession, source: str, rounds: int) -> None:
-    """One partition leaves the cache, so one task of the second report computes while the others only read."""
+def preview_then_report(spark: SparkSession, source: str, rounds: int) -> None:
+    """The preview caches only the partitions it visits, so the report computes the rest and reads the others."""
     visitors = read(spark, source).select("country", digest(F.col("session"), rounds).substr(1, 4).alias("bucket"))
     visitors = visitors.cache()
-    visitors.groupBy("country").agg(F.min("bucket")).collect()
-
-    context = spark.sparkContext
-    assert context._jvm is not None
-    (cached,) = context._jsc.getPersistentRDDs()
-    block = context._jvm.org.apache.spark.storage.RDDBlockId(cached, 1)
-    context._jsc.sc().env().blockManager().master().removeBlock(block)
-
+    visitors.take(1)
     visitors.groupBy("country").agg(F.max("bucket")).collect()

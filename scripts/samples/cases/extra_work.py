@@ -5,7 +5,6 @@ import caches
 import learning
 import reads
 from cases.notation import reading, warm_case
-from cases.settings import SMALL_HEAP
 
 CASES = [
     *warm_case(
@@ -15,7 +14,7 @@ CASES = [
         {**reading("clicks-by-day"), "since": "2026-11-30", "columns": ["url", "session"], "by_partition": False},
         fixed={"by_partition": True},
         # Every partition is needed.
-        near_miss={"since": "2026-11-01 06:00:00", "columns": ["cents"]},
+        near_miss={"since": "2026-11-01 06:00:00", "columns": []},
     ),
     *(
         run
@@ -24,7 +23,7 @@ CASES = [
             f"schema-inference-{kind}",
             f"{kind}-totals",
             reads.total_countries,
-            {**reading(f"clicks-{kind}"), "kind": kind, "infer": True},
+            {**reading(f"clicks-{kind}-large"), "kind": kind, "infer": True},
             fixed={"infer": False},
             near_miss=reading(f"clicks-{kind}-sample"),
         )
@@ -49,7 +48,7 @@ CASES = [
         "wasted-cache-overflow",
         "visitor-summary",
         caches.summarize_visitors,
-        {**reading("clicks-fortnight"), "rounds": 16, "level": "MEMORY_ONLY", **SMALL_HEAP},
+        {**reading("clicks-small-files"), "rounds": 4, "level": "MEMORY_ONLY", "spark.driver.memory": "1500m"},
         fixed={"level": "MEMORY_AND_DISK"},
         near_miss=reading("clicks-sample"),
     ),
@@ -57,15 +56,15 @@ CASES = [
         "row-expansion-explode",
         "rolling-totals",
         aggregates.roll_totals,
-        {**reading("clicks"), "days": 90, "sum_first": False},
+        {**reading("clicks-large"), "days": 120, "sum_first": False},
         fixed={"sum_first": True},
-        near_miss={"days": 2},
+        near_miss={**reading("clicks"), "days": 2},
     ),
     *warm_case(
         "row-expansion-distinct",
         "country-variety",
         aggregates.count_values,
-        {**reading("clicks"), "columns": ["day", "shop", "page", "cents"], "sets": False},
+        {**reading("clicks-large"), "columns": ["day", "shop", "page", "cents"], "sets": False},
         fixed={"sets": True},
         near_miss={**reading("clicks-week"), "columns": ["day", "shop"]},
     ),
@@ -97,7 +96,7 @@ CASES = [
         "recomputation-mllib",
         "purchase-model",
         learning.train_model,
-        {**reading("clicks-week"), "rounds": 18, "cache": False},
+        {**reading("clicks-week"), "rounds": 14, "cache": False},
         fixed={"cache": True},
         near_miss={**reading("clicks-sample"), "cache": True},
     ),
@@ -106,7 +105,8 @@ CASES = [
         "segment-report",
         reads.report_segments,
         {**reading("clicks", "users"), "cache": False},
-        fixed={"cache": True},
+        # Without the setting the cache keeps 200 partitions, which costs more here than it saves.
+        fixed={"cache": True, "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true"},
         near_miss=reading("clicks-tiny", "users"),
     ),
 ]

@@ -20,7 +20,14 @@ def failure(
 
 
 CASES = [
-    *failure("chained", "currency-check", errors.look_up_currencies, "has no currency", {"checked": True}),
+    *failure(
+        "chained",
+        "currency-check",
+        errors.look_up_currencies,
+        "has no currency",
+        # A simplified traceback leaves the cause out.
+        {"checked": True, "spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled": "false"},
+    ),
     *failure("key-error", "currency-lookup", errors.look_up_currencies, "KeyError", {"checked": False}),
     *failure("query-context", "page-rates", errors.divide_columns, "DIVIDE_BY_ZERO"),
     *failure("sql-context", "campaign-filter", errors.cast_in_sql, "CAST_INVALID_INPUT"),

@@ -40,9 +40,15 @@ CASES = [
         "data-skew-coalesced",
         "purchase-signing",
         partitions.sign_purchases,
-        {**reading("purchases-one-hot", "users"), "rounds": 12},
+        {**reading("purchases-one-hot", "users"), "rounds": 8},
         fixed={SKEW_THRESHOLD: "16m", ADVISORY_SIZE: "16m"},
-        near_miss={"job": caches.lose_block, **reading("clicks"), "rounds": 8},
+        # The preview visits seven of the eight partitions.
+        near_miss={
+            "job": caches.preview_then_report,
+            **reading("clicks"),
+            "rounds": 14,
+            "spark.sql.limit.initialNumPartitions": "7",
+        },
     ),
     *warm_case(
         "data-skew-several",
