@@ -26,11 +26,12 @@ def summarize_profiles(spark: SparkSession, source: str, scores: int, narrow: bo
         profiles.groupBy("segment").agg(*map(figure, columns)).collect()
 
 
-def summarize_visitors(spark: SparkSession, source: str, rounds: int, level: str) -> None:
+def summarize_visitors(spark: SparkSession, source: str, rounds: int, disk: bool) -> None:
     keys = F.concat("session", digest(F.col("session"), rounds))
-    # Short strings, because the batches of long ones waste so much of a small heap that the JVM dies.
     parts = {f"key_{part}": keys.substr(1 + 16 * part, 16) for part in range(8)}
-    visitors = read(spark, source).withColumns(parts).select("country", *parts).persist(getattr(StorageLevel, level))
+    # Without disk this is Scala's MEMORY_ONLY. Python's serializes, into chunks that exhaust a small heap.
+    level = StorageLevel(useDisk=disk, useMemory=True, useOffHeap=False, deserialized=True)
+    visitors = read(spark, source).withColumns(parts).select("country", *parts).persist(level)
     for figure in (F.min, F.max, F.sum):
         visitors.groupBy("country").agg(*(figure(F.hash(part)) for part in parts)).collect()
 

@@ -42,20 +42,21 @@ def table(engine: dict[str, Any], source: str, properties: dict[str, str] | None
     return engine | {"inputs": (source,), "setup": setup}
 
 
-def merge_case(engine: dict[str, Any], merge_on_read: dict[str, str]) -> list[Run]:
+def merge_case(engine: dict[str, Any], source: str, merge_on_read: dict[str, str]) -> list[Run]:
     return warm_case(
         f"table-rewrite-{engine['kind']}",
         f"{engine['kind']}-refunds",
         tables.merge_refunds,
-        table(engine, FULL_TABLE) | {"source": FULL_TABLE, "refunded": "page = 7 AND country = 7"},
-        fixed=table(engine, FULL_TABLE, merge_on_read),
+        table(engine, source) | {"source": source, "refunded": "page = 7 AND country = 7"},
+        fixed=table(engine, source, merge_on_read),
         near_miss=table(engine, "clicks-week") | {"source": "clicks-week", "refunded": "country < 32"},
     )
 
 
 CASES = [
-    *merge_case(ICEBERG, {"write.merge.mode": "merge-on-read"}),
-    *merge_case(DELTA, {"delta.enableDeletionVectors": "true"}),
+    *merge_case(ICEBERG, FULL_TABLE, {"write.merge.mode": "merge-on-read"}),
+    # Writing deletion vectors has a fixed cost that a smaller table does not repay.
+    *merge_case(DELTA, "clicks", {"delta.enableDeletionVectors": "true"}),
     *case("table-rewrite-iceberg-delete", "iceberg-erasure", tables.delete_clicks, table(ICEBERG, FULL_TABLE)),
     *case("table-rewrite-delta-update", "delta-correction", tables.update_clicks, table(DELTA, FULL_TABLE)),
     *case(

@@ -48,8 +48,8 @@ CASES = [
         "wasted-cache-overflow",
         "visitor-summary",
         caches.summarize_visitors,
-        {**reading("clicks-small-files"), "rounds": 4, "level": "MEMORY_ONLY", "spark.driver.memory": "1500m"},
-        fixed={"level": "MEMORY_AND_DISK"},
+        {**reading("clicks-small-files"), "rounds": 4, "disk": False, "spark.driver.memory": "1500m"},
+        fixed={"disk": True},
         near_miss=reading("clicks-sample"),
     ),
     *warm_case(
