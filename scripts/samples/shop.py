@@ -59,7 +59,7 @@ def click_files(spark: SparkSession, path: Path, rows: int, files: int, kind: st
 
 def clicks_by_day(spark: SparkSession, path: Path) -> None:
     clicks(spark, 3_000_000, DAYS).write.partitionBy("day").parquet(str(path))
-    multiply(path, 32)
+    multiply(path, 20)
 
 
 def clicks_by_store(spark: SparkSession, path: Path, stores: int) -> None:
@@ -112,7 +112,7 @@ WRITERS: dict[str, Callable[[SparkSession, Path], None]] = {
     "clicks-csv": partial(click_files, rows=400_000, files=2, kind="csv", copies=6),
     "clicks-csv-large": partial(click_files, rows=400_000, files=2, kind="csv", copies=20),
     "clicks-csv-sample": partial(click_files, rows=50_000, files=2, kind="csv"),
-    "clicks-json-large": partial(click_files, rows=400_000, files=2, kind="json", copies=32),
+    "clicks-json-large": partial(click_files, rows=400_000, files=2, kind="json", copies=16),
     "clicks-json-sample": partial(click_files, rows=50_000, files=2, kind="json"),
     "clicks-by-day": clicks_by_day,
     "clicks-by-store": partial(clicks_by_store, stores=5000),
@@ -123,6 +123,6 @@ WRITERS: dict[str, Callable[[SparkSession, Path], None]] = {
     "purchases-one-hot": partial(purchases, rows=6_000_000, hot_users=1, hot_percent=85),
     "purchases-three-hot": partial(purchases, rows=1_500_000, hot_users=3, hot_percent=85),
     "purchases-even": partial(purchases, rows=500_000, hot_users=3, hot_percent=1),
-    "reviews": partial(reviews, rows=2_000_000),
+    "reviews": partial(reviews, rows=1_000_000),
     "reviews-sample": partial(reviews, rows=20_000),
 }

@@ -14,7 +14,7 @@ CASES = [
         {**reading("clicks-by-day"), "since": "2026-11-30", "columns": ["url", "session"], "by_partition": False},
         fixed={"by_partition": True},
         # Every partition is needed.
-        near_miss={"since": "2026-11-01 06:00:00", "columns": []},
+        near_miss={"since": "2026-11-01 06:00:00", "columns": ["cents"]},
     ),
     *(
         run

@@ -18,7 +18,7 @@ CASES = [
         "single-partition-coalesce",
         "audit-export",
         partitions.export_audit,
-        {**reading("clicks"), "rounds": 9, "shuffle": False},
+        {**reading("clicks"), "rounds": 6, "shuffle": False},
         fixed={"shuffle": True},
         near_miss={"job": partitions.export_countries, "rounds": None},
     ),
