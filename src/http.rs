@@ -45,5 +45,5 @@ pub fn explain(error: &dyn Error) -> String {
             text = format!("{text}: {cause}");
         }
     }
-    shorten(&one_line(&mask::credentials(&text)), 1000)
+    shorten(&one_line(&mask::without_credentials(&text)), 1000)
 }

@@ -8,16 +8,21 @@ pub mod units;
 
 pub mod eventlog;
 pub mod http;
+pub mod spark;
 
-pub mod application;
+pub mod model;
 pub mod source;
 
 pub mod rules;
 
 pub mod analysis;
 
-pub mod history;
+pub mod lifecycle;
 pub mod render;
+
+pub mod store;
+
+pub mod queries;
 
 pub mod metrics;
 pub mod notify;

@@ -127,6 +127,7 @@ impl Count {
         match (self.0, singular) {
             (1, _) => format!("1 {singular}"),
             (_, "query") => format!("{self} queries"),
+            (_, "retry") => format!("{self} retries"),
             (_, "batch") => format!("{self} batches"),
             _ => format!("{self} {singular}s"),
         }
@@ -149,30 +150,6 @@ impl Bytes {
 
     pub const fn gib(count: u64) -> Self {
         Self(count.saturating_mul(1 << 30))
-    }
-
-    /// Reads a size as Spark's settings spell it (`10m`, `4GB`). A bare number counts in `unit`.
-    pub fn parse(text: &str, unit: Self) -> Option<Self> {
-        let text = text.trim().to_ascii_lowercase();
-        let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-        let unit = match text[number.len()..].trim_end_matches("ib") {
-            "" => unit.0,
-            "b" => 1,
-            "k" | "kb" => 1 << 10,
-            "m" | "mb" => 1 << 20,
-            "g" | "gb" => 1 << 30,
-            "t" | "tb" => 1 << 40,
-            _ => return None,
-        };
-        Some(Self(number.trim().parse::<u64>().ok()?.saturating_mul(unit)))
-    }
-
-    /// The size as a Spark setting, rounded up.
-    pub fn as_setting(self) -> String {
-        match self.0.div_ceil(1 << 20).max(1) {
-            mib if mib >= 4096 || mib % 1024 == 0 => format!("{}g", mib.div_ceil(1024)),
-            mib => format!("{mib}m"),
-        }
     }
 }
 
@@ -260,6 +237,16 @@ pub fn core_time(core_seconds: f64) -> String {
         ..3600.0 => format!("{:.0} core-min", core_seconds / 60.0),
         _ => format!("{:.1} core-hours", core_seconds / 3600.0),
     }
+}
+
+/// Rows a second in the unit that suits their number: `2,000 rows a second`, `12 rows a minute`.
+pub fn rate(per_second: f64) -> String {
+    let (rows, period) = match per_second {
+        0.0 | 1.0.. => (per_second, "a second"),
+        _ if per_second * 60.0 >= 1.0 => (per_second * 60.0, "a minute"),
+        _ => (per_second * 3600.0, "an hour"),
+    };
+    format!("{} {period}", Count::ONE.times(rows).noun("row"))
 }
 
 /// To three decimals, as reports give their figures.
@@ -356,15 +343,6 @@ mod tests {
         assert_eq!(Bytes::mib(482).to_string(), "482 MiB");
         assert_eq!(Millis(42_300).to_string(), "42.3 s");
         assert_eq!(Millis::hours(2).to_string(), "2.0 h");
-    }
-
-    #[test]
-    fn spark_sizes_parse_and_print() {
-        assert_eq!(Bytes::parse("10MB", Bytes(1)), Some(Bytes::mib(10)));
-        assert_eq!(Bytes::parse("512", Bytes::mib(1)), Some(Bytes::mib(512)));
-        assert_eq!(Bytes::parse("-1", Bytes(1)), None);
-        assert_eq!(Bytes::gib(2).as_setting(), "2g");
-        assert_eq!(Bytes(3_000_000).as_setting(), "3m");
     }
 
     #[test]

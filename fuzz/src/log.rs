@@ -2,20 +2,20 @@
 
 #![no_main]
 
-use ignis_fuzz::application::Application;
 use ignis_fuzz::eventlog::{Position, ReadOptions, read_part};
-use ignis_fuzz::rules::{self, RuleSettings};
+use ignis_fuzz::model::Application;
+use ignis_fuzz::rules::{Judge, RuleSettings};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let mut app = Application::default();
+    let (mut app, mut judge, settings) = (Application::default(), Judge::default(), RuleSettings::default());
     let options = ReadOptions { from: Position::default(), threads: 1, growing: false };
-    let read = read_part(&mut { bytes }, options, &mut |event| {
+    let mut apply = |event| {
         app.narrate(&event);
-        app.apply(event);
-    });
-    if read.is_ok() {
-        app.settle();
-        let verdict = rules::check(&app, &RuleSettings::default(), app.last_event());
-        app.outline(&verdict.findings.iter().filter_map(rules::Finding::stage).collect::<Vec<_>>());
+        app.apply(event).iter().for_each(|work| judge.check(&app, work, &settings));
+    };
+    if read_part(&mut { bytes }, options, &mut apply, &mut |_, _| {}).is_ok() {
+        app.finish().iter().for_each(|work| judge.check(&app, work, &settings));
+        let verdict = judge.verdict(&app, &settings, app.last_event());
+        app.outline(&verdict.exhibits);
     }
 });

@@ -1,16 +1,17 @@
-//! Any text as an exception, a plan's expression, a name and a size.
+//! Any text as an exception, a statement, a name, a path and a setting's value.
 
 #![no_main]
 
-use ignis_fuzz::application::Failure;
-use ignis_fuzz::text::{expression, scrub};
-use ignis_fuzz::units::Bytes;
+use ignis_fuzz::model::Failure;
+use ignis_fuzz::spark::Kind;
+use ignis_fuzz::text::mask;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let failure = Failure::parse(text);
-    for kept in [failure.headline(), failure.text, expression::without_literals(text, 500), scrub(text, 40)] {
+    let masked = [mask::name, mask::description, mask::message, mask::statement, mask::location]
+        .map(|mask| mask(text));
+    for kept in masked.iter().chain([&failure.text]).chain(&failure.stack_trace) {
         assert!(!kept.contains(char::is_control));
     }
-    expression::without_ids(text);
-    Bytes::parse(text, Bytes(1));
+    Kind::of_plain(text).map(|kind| kind.parse(text));
 });

@@ -40,6 +40,25 @@ def selects(name: str, run: Run) -> bool:
     return name in (Path(run.folder).name, run.name.partition(".")[0], run.name)
 
 
+def make_all(runs: list[Run], out: Path | None = None) -> bool:
+    """Whether every run went as it should."""
+    # Starting a JVM takes as long as a job, so runs share one where they can.
+    by_jvm: dict[tuple[str, str, tuple[str, ...]], list[tuple[Run, Path]]] = {}
+    for run in runs:
+        folder = out or REPOSITORY / run.folder
+        by_jvm.setdefault((run.spark, run.heap, run.jars), []).append((run, folder))
+    failed = False
+    for (spark, _, _), group in by_jvm.items():
+        python = TOOLS / f"spark-{spark}" / "bin" / "python"
+        child = subprocess.run(
+            [python, Path(__file__).with_name("runner.py")],
+            input=pickle.dumps(group),
+            check=False,
+        )
+        failed |= child.returncode != 0
+    return not failed
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help="folders, cases or logs (default: all)")
@@ -69,21 +88,7 @@ def main() -> int:
         print("\n".join(f"{run.folder}/{run.name}" for run in runs))
         return 0
 
-    # Starting a JVM takes as long as a job, so runs share one where they can.
-    by_jvm: dict[tuple[str, str, tuple[str, ...]], list[tuple[Run, Path]]] = {}
-    for run in runs:
-        folder = options.out or REPOSITORY / run.folder
-        by_jvm.setdefault((run.spark, run.heap, run.jars), []).append((run, folder))
-    failed = False
-    for (spark, _, _), group in by_jvm.items():
-        python = TOOLS / f"spark-{spark}" / "bin" / "python"
-        child = subprocess.run(
-            [python, Path(__file__).with_name("runner.py")],
-            input=pickle.dumps(group),
-            check=False,
-        )
-        failed |= child.returncode != 0
-    return int(failed)
+    return int(not make_all(runs, options.out))
 
 
 if __name__ == "__main__":

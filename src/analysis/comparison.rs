@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::{Profile, Report};
 use crate::rules::Finding;
-use crate::rules::history::change::{self, SettingChange, StageChange};
+use crate::rules::history::change::{self, StageChange};
+use crate::rules::history::setting_change::{self, SettingChange};
 use crate::units::{Bytes, Count, Millis, core_time};
 
 const STAGES_LISTED: usize = 15;
@@ -29,7 +30,7 @@ pub struct Comparison {
 pub struct Side {
     pub app_id: String,
     pub app_name: String,
-    pub outcome: crate::application::Outcome,
+    pub outcome: crate::model::Outcome,
     pub incomplete_reasons: Vec<String>,
 }
 
@@ -46,8 +47,9 @@ pub struct Total {
 
 /// The findings of `after` that `before` does not have. A regression is a statement about both.
 pub fn gained<'a>(before: &Report, after: &'a Report) -> Vec<&'a Finding> {
-    let is_old = |new: &Finding| before.findings.iter().any(|old| old.is_same_fault(new));
-    after.findings.iter().filter(|finding| !is_old(finding) && !finding.rule.needs_history()).collect()
+    let (old, new): (Vec<_>, Vec<_>) = (before.findings.iter().collect(), after.findings.iter().collect());
+    let unpaired = new.iter().zip(Finding::pair(&old, &new)).filter(|(_, pair)| pair.is_none());
+    unpaired.map(|(finding, _)| *finding).filter(|finding| !finding.rule.needs_history()).collect()
 }
 
 impl Comparison {
@@ -69,7 +71,7 @@ impl Comparison {
             totals: totals(&before.report, &after.report),
             stages,
             plan_changes: change::plans(old, new),
-            setting_changes: change::settings(old, new),
+            setting_changes: setting_change::between(old, new),
             findings_gained: findings_gained.into_iter().cloned().collect(),
             findings_lost: gained(&after.report, &before.report).into_iter().cloned().collect(),
         }

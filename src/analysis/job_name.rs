@@ -7,7 +7,8 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Naming;
-use crate::application::Application;
+use crate::model::Application;
+use crate::spark::settings;
 use crate::text::mask::pattern;
 use crate::text::{one_line, shorten};
 
@@ -45,15 +46,15 @@ static UUID_OR_DATE: LazyLock<Regex> = LazyLock::new(|| {
 impl JobName {
     /// The name, and whether it stands for interactive work.
     pub(super) fn of(app: &Application, naming: &Naming) -> (Self, bool) {
-        let chosen = app.settings.get(&naming.property).filter(|name| !name.is_empty()).map(str::to_owned);
+        let chosen = app.chosen_job_name.as_ref().map(ToString::to_string);
         let databricks_job = || app.databricks_job_name().filter(|_| app.is_databricks);
-        let given = databricks_job().unwrap_or_else(|| app.name.clone());
+        let given = databricks_job().unwrap_or_else(|| app.identity.name.to_string());
         let (name, is_interactive) = match chosen.or_else(|| naming.apply(&given)) {
             Some(name) => (name, false),
             None if app.is_interactive() => {
-                let cluster = app.settings.get("spark.databricks.clusterUsageTags.clusterName");
-                let owner = cluster.or(Some(app.user.as_str()).filter(|user| !user.is_empty()));
-                (format!("interactive:{}", owner.unwrap_or("unknown")), true)
+                let cluster = app.settings.get(&settings::DATABRICKS_CLUSTER_NAME);
+                let owner = cluster.or(Some(&app.identity.user).filter(|user| !user.is_empty()));
+                (format!("interactive:{}", owner.map_or("unknown", |owner| owner)), true)
             }
             // The number in this name is the job's, not a run's.
             None if given.starts_with("databricks-job-") => (given, false),

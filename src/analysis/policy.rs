@@ -5,8 +5,9 @@ use regex::Regex;
 use serde::{Deserialize, Deserializer, de};
 
 use super::JobName;
-use crate::application::Application;
+use crate::model::Application;
 use crate::rules::{RuleId, RuleSettings, ThresholdChanges};
+use crate::text::Fingerprint;
 
 /// A pattern with `*` and `?` that must match a whole name.
 #[derive(Clone, Debug)]
@@ -63,14 +64,12 @@ impl Naming {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, clap::Args)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RuleSwitches {
-    /// Run only these rules
-    #[arg(long, env = "IGNIS_SELECT", value_name = "RULES", value_delimiter = ',')]
+    #[serde(deserialize_with = "RuleId::deserialize_known")]
     pub select: Vec<RuleId>,
-    /// Do not run these rules
-    #[arg(long, env = "IGNIS_IGNORE", value_name = "RULES", value_delimiter = ',')]
+    #[serde(deserialize_with = "RuleId::deserialize_known")]
     pub ignore: Vec<RuleId>,
 }
 
@@ -81,9 +80,9 @@ pub struct JobOverride {
     pattern: Pattern,
     #[serde(default)]
     thresholds: ThresholdChanges,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "RuleId::deserialize_known")]
     select: Vec<RuleId>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "RuleId::deserialize_known")]
     ignore: Vec<RuleId>,
 }
 
@@ -103,6 +102,13 @@ impl Policy {
         JobName::of(app, &self.naming).0
     }
 
+    /// Changes whenever a rule is switched on or off for any job.
+    pub fn switches(&self) -> Fingerprint {
+        let of_jobs =
+            self.jobs.iter().map(|entry| (entry.pattern.0.glob().glob(), &entry.select, &entry.ignore));
+        Fingerprint::of(&format!("{:?} {:?} {:?}", self.base.1, of_jobs.collect::<Vec<_>>(), self.given.1))
+    }
+
     /// For `job`, or for any job without an override.
     pub fn rules_for(&self, job: Option<&JobName>) -> RuleSettings {
         let overrides = self.jobs.iter().filter(|entry| job.is_some_and(|job| entry.pattern.matches(&job.0)));
@@ -116,7 +122,7 @@ impl Policy {
                 settings.select.clone_from(select);
                 settings.ignore.retain(|rule| !select.contains(rule));
             }
-            settings.ignore.extend(ignore);
+            settings.ignore.extend_from_slice(ignore);
         }
         settings
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use askama::Template;
 
 use super::batch::Batch;
-use super::config::PolicyArgs;
+use super::flags::PolicyArgs;
 use super::inputs::Input;
 use super::sources::LoginArgs;
 use super::{Config, Exit, output};

@@ -11,8 +11,8 @@ use indicatif::ProgressBar;
 use super::inputs::Input;
 use super::output;
 use crate::analysis::{AnalysisError, Policy, Profile, Reader, Reading};
-use crate::application::{Happening, HappeningKind};
 use crate::eventlog::STACK_SIZE;
+use crate::model::{ProgressEvent, ProgressKind};
 use crate::render::log_lines;
 use crate::units::{Bytes, Millis};
 
@@ -36,12 +36,13 @@ impl Batch<'_> {
         mut take: impl FnMut(&Input, Results) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let (bytes_read, next) = (AtomicU64::new(0), AtomicUsize::new(0));
-        let narrate = |happening: Happening| {
-            if !matches!(happening.kind, HappeningKind::QueryProgress { .. }) {
-                output::to_stderr(&log_lines::happening(&happening));
+        let narrate = |progress: ProgressEvent| {
+            if !matches!(progress.kind, ProgressKind::QueryProgress { .. }) {
+                output::to_stderr(&log_lines::progress(&progress));
             }
         };
         let reader = Reader {
+            policy: self.policy,
             threads: Reader::most_threads(),
             bytes_read: &bytes_read,
             observer: self.narrates.then_some(&narrate),
@@ -88,10 +89,12 @@ impl Batch<'_> {
     }
 
     pub fn analyze(&self, input: &Input, reader: Reader) -> Results {
-        let profile = |mut reading: Reading| {
+        let profile = |reading: Reading| {
             let mut profile = match self.needs_outline {
-                true => reading.profile(self.policy, Millis::ZERO),
-                false => Profile { report: reading.report(self.policy, Millis::ZERO), ..Profile::default() },
+                true => reading.into_profile(self.policy, Millis::ZERO),
+                false => {
+                    Profile { report: reading.into_report(self.policy, Millis::ZERO), ..Profile::default() }
+                }
             };
             let report = &mut profile.report;
             report.run.history_url =

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::ensure;
 
 use super::sources::{LoginArgs, SourceArgs};
-use super::{Config, Exit, output, serve};
-use crate::analysis::{AnalysisError, Reader, Reading};
-use crate::history::History;
+use super::{Config, Exit, listening, output};
+use crate::analysis::{AnalysisError, Policy, Reader};
 use crate::source::Feed;
+use crate::store::Store;
 use crate::text::one_line;
 use crate::units::Count;
 
@@ -29,7 +29,7 @@ pub struct Args {
 
 pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
     if args.health {
-        return Ok(health(&serve::listen_address(args.listen.as_deref(), config)));
+        return Ok(health(&listening::listen_address(args.listen.as_deref(), &config.serve)));
     }
     let mut exit = Exit::Done;
     let mut tell = |subject: &str, outcome: anyhow::Result<String>| {
@@ -67,7 +67,7 @@ pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
     } else {
         let path = args.sources.state_file(&feeds, config)?;
         let state = if path.exists() {
-            History::open_existing(&path).map(|_| "it opens")
+            Store::probe(&path).map(|()| "it opens")
         } else {
             Ok("the first pass creates it")
         };
@@ -94,12 +94,18 @@ fn try_source(feed: &Feed) -> anyhow::Result<String> {
     else {
         return Ok("it answers, and holds no log yet".into());
     };
-    let reader = Reader { threads: Reader::most_threads(), bytes_read: &AtomicU64::new(0), observer: None };
+    let policy = Policy::default();
+    let reader = Reader {
+        policy: &policy,
+        threads: Reader::most_threads(),
+        bytes_read: &AtomicU64::new(0),
+        observer: None,
+    };
     let read = feed
         .source
         .open(newest)
         .map_err(AnalysisError::from)
-        .and_then(|logs| logs.iter().take(1).try_for_each(|log| Reading::whole(log, reader).map(drop)));
+        .and_then(|logs| reader.read_all(&logs).into_iter().try_for_each(|read| read.map(drop)));
     match read {
         Ok(()) => Ok(format!("{listed} listed, and the newest was read")),
         Err(AnalysisError::Source(error)) => {

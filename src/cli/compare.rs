@@ -5,13 +5,13 @@ use std::sync::atomic::AtomicU64;
 use anyhow::{Context, bail, ensure};
 
 use super::batch::Batch;
-use super::config::PolicyArgs;
+use super::flags::PolicyArgs;
 use super::inputs::Input;
 use super::output::{self, Format};
 use super::sources::{LoginArgs, SourceArgs};
 use super::{Config, Exit};
 use crate::analysis::{Comparison, Profile, Reader};
-use crate::application::Outcome;
+use crate::model::Outcome;
 use crate::render;
 use crate::units::percent;
 
@@ -93,7 +93,12 @@ fn load(
             ),
         }
     };
-    let reader = Reader { threads: Reader::most_threads(), bytes_read: &AtomicU64::new(0), observer: None };
+    let reader = Reader {
+        policy: batch.policy,
+        threads: Reader::most_threads(),
+        bytes_read: &AtomicU64::new(0),
+        observer: None,
+    };
     ensure!(inputs.len() == 1 || !is_location, "it holds {} logs; name one", inputs.len());
     let mut profiles = inputs.pop().map(|input| batch.analyze(&input, reader)).unwrap_or_default();
     Ok(profiles.pop().context("it holds no log")??)
@@ -101,12 +106,12 @@ fn load(
 
 fn from_state(app_id: &str, sources: &SourceArgs, config: &Config) -> anyhow::Result<Option<Profile>> {
     // Without a state the sources are asked.
-    let Some(history) = sources.open_state_if_any(config)? else { return Ok(None) };
-    let mut runs = history.runs_of_application(app_id)?;
+    let Some(store) = sources.open_state_if_any(config)? else { return Ok(None) };
+    let mut runs = store.runs_of_application(app_id)?;
     runs.retain(|run| sources.is_asked_for(&run.cluster));
     ensure!(
         runs.iter().all(|run| run.cluster == runs[0].cluster),
         "several clusters have an application of this id; pass --cluster"
     );
-    runs.first().map_or(Ok(None), |run| history.profile(run.id))
+    runs.first().map_or(Ok(None), |run| store.profile(run.id))
 }

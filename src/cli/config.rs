@@ -8,7 +8,8 @@ use anyhow::{Context, anyhow, ensure};
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
-use super::serve::ServeSettings;
+use super::flags::PolicyArgs;
+use super::listening::ServeSettings;
 use crate::analysis::{JobOverride, Naming, Policy, RuleSwitches};
 use crate::metrics::MetricSettings;
 use crate::notify::{ChannelSettings, HookSettings, Notifier, NotifySettings};
@@ -39,19 +40,6 @@ pub struct Config {
     pub notify: NotifySettings,
     #[serde(rename = "channel")]
     channels: BTreeMap<String, ChannelSettings>,
-}
-
-/// The flags that decide how a run is judged.
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Rules")]
-pub struct PolicyArgs {
-    /// The price of one core for an hour, to show savings in money
-    #[arg(long, env = "IGNIS_PRICE_PER_CORE_HOUR", value_name = "PRICE")]
-    price_per_core_hour: Option<f64>,
-    #[command(flatten)]
-    switches: RuleSwitches,
-    #[command(flatten)]
-    thresholds: ThresholdChanges,
 }
 
 /// Text as editors and shells save it, with or without a byte order mark.
@@ -99,7 +87,7 @@ impl Config {
             naming: self.naming.clone(),
             base: (self.thresholds.clone(), self.rules.clone()),
             jobs: self.jobs.clone(),
-            given: (given.thresholds, given.switches),
+            given: given.into_changes(),
             price_per_core_hour,
         })
     }

@@ -22,9 +22,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
-    let (history, notifier) =
+    let (store, notifier) =
         (args.sources.open_state(config)?, config.notifier(args.external_url.as_deref(), false)?);
-    let digest = |channel| notifier.digest(&history, channel, args.since.into(), Timestamp::now());
+    let digest = |channel| notifier.digest(&store, channel, args.since.into(), Timestamp::now());
     output::print(&digest(None)?.plain_text(usize::MAX))?;
     let mut exit = Exit::Done;
     for (name, channel) in notifier.digest_channels().filter(|_| !args.dry_run) {

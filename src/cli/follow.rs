@@ -8,11 +8,11 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 
 use super::analyze::FailOn;
-use super::config::PolicyArgs;
+use super::flags::PolicyArgs;
 use super::sources::LoginArgs;
 use super::{Config, Exit};
 use crate::analysis::{AnalysisError, Reader, Reading, Report};
-use crate::application::Happening;
+use crate::model::ProgressEvent;
 use crate::render::log_lines;
 use crate::rules::Finding;
 use crate::source::{Entry, Feed, SourceError};
@@ -86,11 +86,15 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
     let pause = if feeds[0].source.is_local() { Duration::from_millis(250) } else { Duration::from_secs(10) };
 
     let printer = Printer { format: args.output, has_reader: true.into() };
-    let narrate = |happening: Happening| {
-        printer.print(log_lines::happening(&happening), json!(happening.kind), happening.time)
+    let narrate = |progress: ProgressEvent| {
+        printer.print(log_lines::progress(&progress), json!(progress.kind), progress.time)
     };
-    let reader =
-        Reader { threads: Reader::most_threads(), bytes_read: &AtomicU64::new(0), observer: Some(&narrate) };
+    let reader = Reader {
+        policy: &policy,
+        threads: Reader::most_threads(),
+        bytes_read: &AtomicU64::new(0),
+        observer: Some(&narrate),
+    };
     let (mut reading, mut shown) = (Reading::default(), HashSet::new());
     let mut followed: Option<Entry> = None;
     let (mut failed_looks, mut last_report) = (0, Instant::now());
@@ -105,7 +109,7 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
             }
             let is_over = entry.is_finished || is_quiet || reading.app.has_end_event;
             if is_over {
-                reading.finish(&log, reader)?;
+                reading = reading.clone().finish(&log, reader).pop().transpose()?.unwrap_or_default();
             }
             let silence = if feed.source.is_local() && !is_over {
                 Timestamp::now().since(entry.modified)
@@ -123,7 +127,7 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
             Err(error) => return Err(error).context(args.log),
             Ok(None) => failed_looks = 0,
             Ok(Some((is_over, silence))) => {
-                let mut report = reading.report(&policy, silence);
+                let mut report = reading.clone().into_report(&policy, silence);
                 report.run.minor_findings.clear();
                 let is_due = |finding: &&Finding| {
                     is_over

@@ -5,10 +5,8 @@ use anyhow::ensure;
 use super::output::Format;
 use super::sources::SourceArgs;
 use super::{Config, Exit};
-use crate::analysis::JobName;
-use crate::history::RunRow;
+use crate::queries::{self, RunWithFindings};
 use crate::render::document::{Block, Cell, Table};
-use crate::rules::Finding;
 use crate::units::{Millis, core_time};
 
 #[derive(clap::Args)]
@@ -25,30 +23,15 @@ pub struct Args {
     sources: SourceArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Run {
-    #[serde(flatten)]
-    row: RunRow,
-    findings: Vec<Finding>,
-}
-
 pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
-    let history = args.sources.open_state(config)?;
-    let mut jobs = history.jobs_named(&JobName(args.job.clone()))?;
-    if jobs.is_empty() {
-        jobs = history.jobs_named(&JobName(JobName::without_run_marks(&args.job)))?;
-    }
+    let store = args.sources.open_state(config)?;
+    let mut jobs = queries::find_jobs(&store, &args.job)?;
     jobs.retain(|job| args.sources.is_asked_for(&job.key.cluster));
     ensure!(!jobs.is_empty(), "there is no job '{}'; `ignis top` lists the jobs", args.job);
     let (mut runs, mut blocks) = (Vec::new(), Vec::new());
     for job in jobs {
         let first = runs.len();
-        for row in history.runs_of_job(&job.key, 0, args.limit)? {
-            runs.push(Run {
-                findings: history.report(row.id)?.map(|report| report.findings).unwrap_or_default(),
-                row,
-            });
-        }
+        runs.extend(queries::runs_with_findings(&store, &job.key, args.limit)?);
         let header = vec!["Ended", "Application", "Outcome", "Duration", "Core time", "Findings"];
         blocks.push(Block::Title(job.key.label(true)));
         blocks.push(Block::Table(Table {
@@ -67,7 +50,7 @@ pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn cells(Run { row, findings }: &Run) -> Vec<Cell> {
+fn cells(RunWithFindings { row, findings }: &RunWithFindings) -> Vec<Cell> {
     let rules: Vec<_> = findings.iter().map(|finding| finding.rule.as_str()).collect();
     let duration = Millis::from_seconds(row.duration_seconds);
     vec![

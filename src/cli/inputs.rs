@@ -7,8 +7,8 @@ use anyhow::{Context, bail, ensure};
 
 use super::Config;
 use super::sources::LoginArgs;
-use crate::analysis::{AnalysisError, JobName, Reader, Reading};
-use crate::source::{self, Entry, Feed, Log, Source, SourceError, Wanted};
+use crate::analysis::{JobName, Reader, Readings};
+use crate::source::{self, Entry, Feed, Source, SourceError, Wanted};
 
 /// A log that has been found but not opened.
 pub struct Input {
@@ -83,26 +83,12 @@ impl Input {
         self.origin.as_ref().map(|(feed, _)| &**feed)
     }
 
-    pub fn open(&self) -> Result<Vec<Log>, SourceError> {
-        self.origin.as_ref().map_or_else(source::stdin, |(feed, entry)| feed.source.open(entry))
-    }
-
-    /// One result for each log within.
-    pub fn read(&self, reader: Reader) -> Vec<Result<Reading, AnalysisError>> {
-        let logs = match self.open() {
-            Ok(logs) => logs,
-            Err(error) => return vec![Err(error.into())],
+    /// One result for each application within.
+    pub fn read(&self, reader: Reader) -> Readings {
+        let logs = match &self.origin {
+            Some((feed, entry)) => feed.source.open(entry),
+            None => Ok(vec![source::stdin()]),
         };
-        let is_clutter = |log: &Log, read: &Result<_, _>| {
-            logs.len() > 1
-                && !log.files.is_named_like_a_log()
-                && matches!(read, Err(AnalysisError::NotALog(_)))
-        };
-        let read: Vec<_> = logs.iter().map(|log| (log, Reading::whole(log, reader))).collect();
-        let has_a_log = read.iter().any(|(_, read)| read.is_ok());
-        read.into_iter()
-            .filter(|(log, read)| !has_a_log || !is_clutter(log, read))
-            .map(|(_, read)| read)
-            .collect()
+        logs.map_or_else(|error| vec![Err(error.into())], |logs| reader.read_all(&logs))
     }
 }

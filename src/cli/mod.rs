@@ -7,9 +7,11 @@ mod compare;
 mod completions;
 mod config;
 mod digest;
+mod flags;
 mod follow;
 mod history;
 mod inputs;
+mod listening;
 mod notify;
 mod output;
 mod poll;
@@ -17,6 +19,7 @@ mod polling;
 mod rules;
 mod serve;
 mod sources;
+mod state;
 mod top;
 
 use std::path::PathBuf;
@@ -69,6 +72,8 @@ enum Command {
     History(history::Args),
     /// Send the jobs that wasted most, what is new and what got fixed
     Digest(digest::Args),
+    /// Back up the state file, or forget a cluster or job
+    State(state::Args),
     /// Print shell completions
     Completions(completions::Args),
 }
@@ -132,6 +137,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Top(args) => top::run(&args, &config),
         Command::History(args) => history::run(&args, &config),
         Command::Digest(args) => digest::run(&args, &config),
+        Command::State(args) => state::run(args, &config),
         Command::Completions(args) => completions::run(&args),
     }
 }

@@ -72,13 +72,23 @@ struct EmailArgs {
     smtp_port: Option<u16>,
     /// [default: starttls, which a relay on loopback need not offer; tls on port 465]
     #[arg(long, env = "IGNIS_SMTP_SECURITY", value_enum)]
-    security: Option<Security>,
+    security: Option<SecurityArg>,
     /// The SMTP user
     #[arg(long, env = "IGNIS_SMTP_USERNAME")]
     username: Option<String>,
     /// Its password; prefer the variable
     #[arg(long, env = "IGNIS_SMTP_PASSWORD", hide_env_values = true)]
     password: Option<Secret>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SecurityArg {
+    /// Refuse to send unless the server offers STARTTLS
+    Starttls,
+    /// TLS from the first byte, usually on port 465
+    Tls,
+    /// No encryption
+    None,
 }
 
 pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
@@ -98,7 +108,11 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
                 from,
                 smtp_host,
                 smtp_port,
-                security,
+                security: security.map(|security| match security {
+                    SecurityArg::Starttls => Security::Starttls,
+                    SecurityArg::Tls => Security::Tls,
+                    SecurityArg::None => Security::None,
+                }),
                 username,
                 password,
                 ca_file: args.ca_file.clone(),

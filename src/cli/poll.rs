@@ -8,11 +8,11 @@ use anyhow::Context;
 
 use super::polling::{Polling, PollingArgs, account};
 use super::{Config, Exit, failed, output};
-use crate::history::{History, PassLock};
 use crate::metrics;
 use crate::poller::PassSummary;
 use crate::secret::Secret;
 use crate::source::write_atomically;
+use crate::store::{PassLock, Store};
 use crate::text::{Fingerprint, one_line, shorten};
 use crate::units::Count;
 
@@ -40,8 +40,8 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
         output::note("Another pass is already under way, so this one does nothing.");
         return Ok(Exit::Done);
     };
-    let history = History::open(&polling.state_file)?;
-    let summary = polling.poller.pass(&history, polling.redo, &AtomicBool::new(false), &|| {});
+    let store = Store::open(&polling.state_file)?;
+    let summary = polling.poller.pass(&store, polling.redo, &AtomicBool::new(false), &|| {});
     let mut exit = match summary
         .with_context(|| format!("the pass failed at the state file {}", polling.state_file.display()))
     {
@@ -49,7 +49,7 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
         Err(error) => failed(&error),
     };
     if args.textfile.is_some() || args.pushgateway.is_some() {
-        let text = polling.metrics(&history)?;
+        let text = polling.metrics(&store)?;
         let written = args.textfile.map(|path| {
             write_atomically(&path, text.as_bytes())
                 .with_context(|| format!("cannot write {}", path.display()))
@@ -73,16 +73,16 @@ fn report(summary: &PassSummary) -> anyhow::Result<Exit> {
         .map(account)
         .collect();
     if summary.findings > Count::ZERO {
-        lines.push(format!("{} in the new runs; the dearest:", summary.findings.noun("finding")));
-        let dearest = summary.dearest.iter().map(|(job, finding)| {
+        lines.push(format!("{} in the new runs; the costliest:", summary.findings.noun("finding")));
+        let costliest = summary.costliest.iter().map(|(job, finding)| {
             one_line(&format!(
                 "{job}: {} ({}): {}",
                 finding.rule,
                 finding.cost,
-                finding.message_without_exception_text()
+                finding.clone().without_exception_text().message
             ))
         });
-        lines.extend(dearest.map(|line| format!("  {}", shorten(&line, output::width() - 2))));
+        lines.extend(costliest.map(|line| format!("  {}", shorten(&line, output::width() - 2))));
     }
     lines.extend(
         (summary.messages_sent > Count::ZERO)
@@ -100,13 +100,13 @@ fn report(summary: &PassSummary) -> anyhow::Result<Exit> {
 }
 
 fn dry_run(mut polling: Polling) -> anyhow::Result<Exit> {
-    let (poller, history) = (&mut polling.poller, History::temporary()?);
+    let (poller, store) = (&mut polling.poller, Store::temporary()?);
     poller.is_dry_run = true;
     poller.notifier.ensure_a_channel();
     // There is no next pass to finish the work.
     poller.settings.budget.get_or_insert(Duration::MAX);
-    let exit = report(&poller.pass(&history, polling.redo, &AtomicBool::new(false), &|| {})?)?;
-    let messages = poller.notifier.replay(&history)?;
+    let exit = report(&poller.pass(&store, polling.redo, &AtomicBool::new(false), &|| {})?)?;
+    let messages = poller.notifier.replay(&store)?;
     for (time, channel, message) in &messages {
         output::print(&format!("\n--- {time}, to {channel} ---\n{}", message.plain_text(usize::MAX)))?;
     }

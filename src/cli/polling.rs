@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::ensure;
 
 use super::Config;
-use super::config::PolicyArgs;
+use super::flags::{MetricArgs, PassArgs, PolicyArgs};
 use super::sources::{LoginArgs, SourceArgs};
-use crate::history::History;
 use crate::metrics::{self, MetricSettings};
-use crate::poller::{PollSettings, Poller, Redo, SourceSummary};
+use crate::poller::{Poller, Redo, SourceSummary};
+use crate::store::Store;
 use crate::text::one_line;
 use crate::units::Count;
 
@@ -27,9 +27,9 @@ pub struct PollingArgs {
     #[command(flatten)]
     sources: SourceArgs,
     #[command(flatten)]
-    passes: PollSettings,
+    passes: PassArgs,
     #[command(flatten)]
-    metrics: MetricSettings,
+    metrics: MetricArgs,
     #[command(flatten)]
     policy: PolicyArgs,
     #[command(flatten)]
@@ -54,11 +54,11 @@ impl Polling {
         Ok(Self {
             state_file: args.sources.state_file(&feeds, config)?,
             redo: Redo { failed: args.retry_failed, recorded: args.reanalyze },
-            metrics: args.metrics.or(config.metrics.clone()),
+            metrics: args.metrics.over(&config.metrics),
             poller: Poller {
                 notifier: config.notifier(args.external_url.as_deref(), has_several_clusters)?,
                 policy: config.policy(args.policy)?,
-                settings: args.passes.or(config.poll.clone()),
+                settings: args.passes.over(&config.poll),
                 feeds,
                 is_dry_run: false,
             },
@@ -69,9 +69,9 @@ impl Polling {
         self.poller.notifier.channels().map(|(name, _)| name).collect()
     }
 
-    pub fn metrics(&self, history: &History) -> anyhow::Result<String> {
+    pub fn metrics(&self, store: &Store) -> anyhow::Result<String> {
         metrics::render(
-            history,
+            store,
             &self.poller.feeds,
             &self.channel_names(),
             self.poller.notifier.external_url(),
@@ -85,6 +85,7 @@ pub fn account(source: &SourceSummary) -> String {
         (source.updated, "analyzed again"),
         (source.running, "running"),
         (source.unread, "unreadable"),
+        (source.status.archived, "archived"),
         (source.status.waiting, "waiting for the next pass"),
     ];
     let extras: String = extras

@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 
 use super::Config;
-use crate::history::{History, default_state_file, state_directory};
 use crate::secret::Secret;
 use crate::source::{Feed, SourceSettings};
+use crate::store::{Store, default_state_file, state_directory};
 
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "History Server login")]
@@ -110,16 +110,16 @@ impl LoginArgs {
 #[command(next_help_heading = "Sources")]
 pub struct SourceArgs {
     /// A Spark History Server (repeatable). Sources given here replace those of ignis.toml
-    #[arg(long, env = "IGNIS_HISTORY_SERVER", hide_env_values = true, value_name = "URL")]
+    #[arg(long, global = true, env = "IGNIS_HISTORY_SERVER", hide_env_values = true, value_name = "URL")]
     pub history_server: Vec<String>,
     /// A directory or bucket with event logs (repeatable)
-    #[arg(long, env = "IGNIS_LOG_DIR", value_name = "PATH_OR_URL")]
+    #[arg(long, global = true, env = "IGNIS_LOG_DIR", value_name = "PATH_OR_URL")]
     log_dir: Vec<String>,
     /// The cluster that these sources belong to [default: each one's address]
-    #[arg(long, env = "IGNIS_CLUSTER", value_name = "NAME")]
-    cluster: Option<String>,
+    #[arg(long, global = true, env = "IGNIS_CLUSTER", value_name = "NAME")]
+    pub cluster: Option<String>,
     /// The state file [default: one for each set of sources, in the user's state directory]
-    #[arg(long, env = "IGNIS_STATE", value_name = "FILE")]
+    #[arg(long, global = true, env = "IGNIS_STATE", value_name = "FILE")]
     state: Option<PathBuf>,
 }
 
@@ -184,19 +184,19 @@ impl SourceArgs {
     }
 
     /// For commands that only read what passes have recorded.
-    pub fn open_state(&self, config: &Config) -> anyhow::Result<History> {
-        History::open_existing(&self.recorded_state(config)?)
+    pub fn open_state(&self, config: &Config) -> anyhow::Result<Store> {
+        Store::open_existing(&self.recorded_state(config)?)
     }
 
-    pub fn open_state_if_any(&self, config: &Config) -> anyhow::Result<Option<History>> {
+    pub fn open_state_if_any(&self, config: &Config) -> anyhow::Result<Option<Store>> {
         self.recorded_state(config)
             .ok()
             .filter(|path| path.exists() || self.state.is_some())
-            .map(|path| History::open_existing(&path))
+            .map(|path| Store::open_existing(&path))
             .transpose()
     }
 
-    fn recorded_state(&self, config: &Config) -> anyhow::Result<PathBuf> {
+    pub fn recorded_state(&self, config: &Config) -> anyhow::Result<PathBuf> {
         let is_named = self.state.is_some() || config.state.is_some();
         let feeds = if is_named { Vec::new() } else { self.feeds(&LoginArgs::default(), config)? };
         self.state_file(&feeds, config)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::output::Format;
 use super::sources::SourceArgs;
 use super::{Config, Exit};
-use crate::history::JobWaste;
+use crate::queries::{self, JobWaste};
 use crate::render::document::{Block, Cell, Table};
 use crate::units::{Millis, Timestamp, core_time, percent};
 
@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, config: &Config) -> anyhow::Result<Exit> {
-    let mut jobs = args.sources.open_state(config)?.waste(Timestamp::now() - args.since.into())?;
+    let mut jobs = queries::waste(&args.sources.open_state(config)?, Timestamp::now() - args.since.into())?;
     jobs.retain(|job| args.sources.is_asked_for(&job.key.cluster));
     jobs.truncate(args.limit);
     let has_several_clusters = jobs.iter().any(|job| job.key.cluster != jobs[0].key.cluster);

@@ -1,5 +1,6 @@
 //! From the bytes of an event log to typed events. Synchronous, over any reader.
 
+mod archive;
 mod chunks;
 mod codec;
 mod depth;
@@ -8,6 +9,7 @@ mod line;
 mod reader;
 mod shortcut;
 
+pub use archive::ArchiveKind;
 pub use codec::{Codec, Position};
 pub use event::Event;
 pub use line::{Line, parse_line, parse_line_fully};

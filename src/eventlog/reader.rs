@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+use super::archive::{self, ArchiveKind};
 use super::chunks::{Chunk, Chunks};
 use super::codec::{Decoder, Position};
 use super::{Event, Line, ReadError, STACK_SIZE, parse_line};
@@ -39,25 +40,35 @@ pub struct PartOutcome {
     pub position: Position,
 }
 
+/// Takes the decompressed bytes of a file that turns out to hold other files.
+pub type Unpack<'a> = &'a mut dyn FnMut(ArchiveKind, &mut dyn Read);
+
 /// Passes each event of `source`, which starts at `options.from`, to `sink`.
 pub fn read_part(
     source: &mut dyn Read,
     options: ReadOptions,
     sink: &mut (dyn FnMut(Event) + Send),
+    unpack: Unpack,
 ) -> Result<PartOutcome, ReadError> {
     let mut decoder = Decoder::new(source, options.from)
         .map_err(|error| error.downcast().unwrap_or_else(ReadError::Transport))?;
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(&mut decoder);
+    let is_at_start = options.from == Position::default();
+    let (kind, mut decoded) = archive::sniff(&mut decoder, is_at_start);
+    if let Some(kind) = kind {
+        unpack(kind, &mut decoded);
+        return Ok(PartOutcome::default());
+    }
+    let text =
+        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(decoded);
     let mut chunks = Chunks::new(text);
     let parser =
         Parser { parsed: Mutex::default(), output: Mutex::new(Output::new(sink)), stopped: false.into() };
     parser.run(&mut chunks, options.threads);
 
     let mut output = parser.output.into_inner().unwrap_or_else(PoisonError::into_inner);
-    if let Some(Err(error)) = chunks.end {
+    let (end, unfinished_line) = (chunks.end.take(), std::mem::take(&mut chunks.unfinished_line));
+    drop(chunks);
+    if let Some(Err(error)) = end {
         match error.downcast::<ReadError>() {
             Ok(refusal) => return Err(refusal),
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
@@ -67,7 +78,7 @@ pub fn read_part(
         }
     }
     if !options.growing {
-        match parse_line(&chunks.unfinished_line, &mut Vec::new()) {
+        match parse_line(&unfinished_line, &mut Vec::new()) {
             Line::Bad => output.outcome.cut_off = true,
             line => output.deliver(line),
         }

@@ -11,6 +11,7 @@ use memchr::memmem::Finder;
 use super::depth::{end_of_string, nests_too_deep};
 use super::event::{SQL_EVENTS, UnparsedPlan};
 use super::{Event, Line};
+use crate::units::Bytes;
 
 macro_rules! landmark {
     ($text:literal) => {{
@@ -45,11 +46,14 @@ impl<'a> Trimmer<'a, '_> {
         Some(self.take(landmark.find(self.rest)? + memchr::memchr(b',', landmark.needle())?))
     }
 
-    /// Skips a key and its string, if they come next.
-    fn skip_string(&mut self, key: &str) {
-        if self.rest.starts_with(key.as_bytes()) {
-            self.take(end_of_string(self.rest, key.len()));
+    /// Skips a key and its string, if they come next. Returns the size of the string with its quotes.
+    fn skip_string(&mut self, key: &str) -> Bytes {
+        if !self.rest.starts_with(key.as_bytes()) {
+            return Bytes::ZERO;
         }
+        let skipped = self.take(end_of_string(self.rest, key.len()));
+        // The key ends with the string's opening quote.
+        Bytes((skipped.len() + 1 - key.len()) as u64)
     }
 
     fn end_with(&mut self, closing: &'static [u8]) {
@@ -74,19 +78,19 @@ pub fn parse(line: &[u8], scratch: &mut Vec<u8>) -> Option<Line> {
         "SparkListenerTaskStart" => return line.ends_with(b"]}}").then_some(Line::Unused),
         "SparkListenerTaskEnd" => trim_task(&mut trimmer),
         "SparkListenerJobStart" => trim_job(&mut trimmer),
-        "SparkListenerStageSubmitted" | "SparkListenerStageCompleted" => trim_stage(&mut trimmer),
+        "SparkListenerStageSubmitted" => trim_stage(&mut trimmer),
         "SQLExecutionStart" => trim_query(&mut trimmer, true).map(|text| plan = Some(text)),
         "SQLAdaptiveExecutionUpdate" => trim_query(&mut trimmer, false).map(|text| plan = Some(text)),
         _ => None,
     };
     trimmer.keep(if trimmed.is_some() { trimmer.rest.len() } else { 0 });
     let json = if trimmed.is_some() { scratch } else { line };
-    if nests_too_deep(json) || plan.is_some_and(nests_too_deep) {
+    if nests_too_deep(json) || plan.is_some_and(|(plan, _)| nests_too_deep(plan)) {
         return None;
     }
     let mut event = Event::decode(name, str::from_utf8(json).ok()?).ok()?;
-    if let Some(plan) = plan {
-        event.as_mut()?.set_plan(UnparsedPlan::new(str::from_utf8(plan).ok()?));
+    if let Some((plan, text_size)) = plan {
+        event.as_mut()?.set_plan(UnparsedPlan::new(str::from_utf8(plan).ok()?), text_size);
     }
     Some(event.into())
 }
@@ -130,8 +134,8 @@ fn trim_stage(line: &mut Trimmer) -> Option<()> {
     Some(())
 }
 
-/// Drops the call stack and the plan's description, and returns the plan itself.
-fn trim_query<'a>(line: &mut Trimmer<'a, '_>, has_time: bool) -> Option<&'a [u8]> {
+/// Drops the call stack and the plan's description, and returns the plan itself with that description's size.
+fn trim_query<'a>(line: &mut Trimmer<'a, '_>, has_time: bool) -> Option<(&'a [u8], Bytes)> {
     const PLAN_KEY: &[u8] = br#","sparkPlanInfo":"#;
     let head = line.keep_until(if has_time {
         landmark!(r#","details":""#)
@@ -140,11 +144,11 @@ fn trim_query<'a>(line: &mut Trimmer<'a, '_>, has_time: bool) -> Option<&'a [u8]
     })?;
     landmark!(r#""executionId":"#).find(head)?;
     line.skip_string(r#","details":""#);
-    line.skip_string(r#","physicalPlanDescription":""#);
+    let text_size = line.skip_string(r#","physicalPlanDescription":""#);
     line.rest = line.rest.strip_prefix(PLAN_KEY).filter(|plan| plan.starts_with(b"{"))?;
     if has_time {
-        return line.skip_until(landmark!(r#"},"time":"#));
+        return Some((line.skip_until(landmark!(r#"},"time":"#))?, text_size));
     }
     let plan = line.take(line.rest.len() - 1);
-    plan.ends_with(b"}").then_some(plan)
+    plan.ends_with(b"}").then_some((plan, text_size))
 }

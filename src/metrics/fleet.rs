@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::families::{Families, Family};
-use crate::history::{Counter, History, SourceStatus};
 use crate::rules::RULES;
 use crate::source::Feed;
+use crate::store::{Counter, SourceStatus, Store};
 use crate::units::{Count, Timestamp};
 
 const BY_CLUSTER: [(Family, Counter); 3] = [
@@ -63,28 +63,27 @@ fn seconds(time: Option<Timestamp>) -> f64 {
     time.unwrap_or_default().as_seconds()
 }
 
-pub fn add_counters(families: &mut Families, history: &History, feeds: &[Feed]) -> anyhow::Result<()> {
+pub fn add_counters(families: &mut Families, store: &Store, feeds: &[Feed]) -> anyhow::Result<()> {
     let clusters: BTreeSet<&str> = feeds.iter().map(|feed| feed.cluster.as_str()).collect();
     for (family, counter) in BY_CLUSTER {
-        let samples =
-            clusters.iter().map(|&cluster| Ok(([cluster], history.counter(counter, cluster, None)?)));
+        let samples = clusters.iter().map(|&cluster| Ok(([cluster], store.counter(counter, cluster, None)?)));
         families.add(family, ["cluster"], samples.collect::<anyhow::Result<Vec<_>>>()?);
     }
     for (family, counter) in BY_RULE {
-        let pairs = clusters.iter().flat_map(|&cluster| RULES.map(|rule| (cluster, rule.id)));
+        let pairs = clusters.iter().flat_map(|&cluster| RULES.iter().map(move |rule| (cluster, &rule.id)));
         let samples = pairs.map(|(cluster, rule)| {
-            Ok(([cluster, rule.as_str()], history.counter(counter, cluster, Some(rule))?))
+            Ok(([cluster, rule.as_str()], store.counter(counter, cluster, Some(rule))?))
         });
         families.add(family, ["cluster", "rule"], samples.collect::<anyhow::Result<Vec<_>>>()?);
     }
     Ok(())
 }
 
-pub fn add_sources(families: &mut Families, history: &History, feeds: &[Feed]) -> anyhow::Result<()> {
+pub fn add_sources(families: &mut Families, store: &Store, feeds: &[Feed]) -> anyhow::Result<()> {
     let mut sources = Vec::new();
     for feed in feeds {
-        let (status, failed) = match history.source_status(feed.source.address(), &feed.cluster)? {
-            Some((id, status)) => (status, history.failed_logs(id, 0)?.0),
+        let (status, failed) = match store.source_status(feed.source.address(), &feed.cluster)? {
+            Some((id, status)) => (status, store.failed_logs(id, 0)?.0),
             None => Default::default(),
         };
         sources.push(([feed.cluster.as_str(), feed.name.as_str()], status, failed));
@@ -99,17 +98,16 @@ pub fn add_sources(families: &mut Families, history: &History, feeds: &[Feed]) -
     Ok(())
 }
 
-pub fn add_channels(families: &mut Families, history: &History, channels: &[&str]) -> anyhow::Result<()> {
+pub fn add_channels(families: &mut Families, store: &Store, channels: &[&str]) -> anyhow::Result<()> {
     for (family, counter) in BY_CHANNEL {
-        let samples =
-            channels.iter().map(|&channel| Ok(([channel], history.counter(counter, channel, None)?)));
+        let samples = channels.iter().map(|&channel| Ok(([channel], store.counter(counter, channel, None)?)));
         families.add(family, ["channel"], samples.collect::<anyhow::Result<Vec<_>>>()?);
     }
     let waiting = channels
         .iter()
-        .map(|&channel| Ok(([channel], history.waiting(channel)?)))
+        .map(|&channel| Ok(([channel], store.waiting(channel)?)))
         .collect::<anyhow::Result<Vec<_>>>()?;
-    let of = |measure: fn(&crate::history::Waiting) -> f64| {
+    let of = |measure: fn(&crate::store::Waiting) -> f64| {
         waiting.iter().map(move |(labels, waiting)| (*labels, measure(waiting)))
     };
     families.add(

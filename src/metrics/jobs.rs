@@ -3,8 +3,9 @@
 use super::MetricSettings;
 use super::families::{Families, Family};
 use crate::analysis::StreamReport;
-use crate::application::{Outcome, StreamState};
-use crate::history::{FindingTally, JobState, LatestRun};
+use crate::lifecycle::{FindingTally, LatestRun};
+use crate::model::{Outcome, StreamState};
+use crate::store::JobState;
 use crate::units::Count;
 
 type Measure<T> = (Family, fn(&T) -> f64);
@@ -79,7 +80,7 @@ const OF_FINDINGS: [Measure<FindingTally>; 3] = [
 
 type StreamMeasure = (Family, fn(&StreamReport) -> Option<f64>);
 
-const OF_STREAM: [StreamMeasure; 12] = [
+const OF_STREAM: [StreamMeasure; 13] = [
     (("stream_failed", "1 if the streaming query ended with an exception."), |stream| {
         Some(f64::from(stream.state == StreamState::Failed))
     }),
@@ -93,7 +94,7 @@ const OF_STREAM: [StreamMeasure; 12] = [
         Some(stream.dropped_rows.as_f64())
     }),
     (
-        ("stream_input_rows_per_second", "The rate at which rows arrived, over the last five batches."),
+        ("stream_input_rows_per_second", "The rate at which rows were read, over the last five batches."),
         |stream| Some(stream.input_rows_per_second),
     ),
     (
@@ -115,6 +116,13 @@ const OF_STREAM: [StreamMeasure; 12] = [
     (
         ("stream_watermark_delay_seconds", "How far the watermark was behind the start of the latest batch."),
         |stream| stream.watermark_delay_seconds,
+    ),
+    (
+        (
+            "stream_arriving_rows_per_second",
+            "The rate at which rows were read, and the rate at which the lag grew.",
+        ),
+        |stream| Some(stream.arriving_rows_per_second),
     ),
     (("stream_lag_offsets", "Kafka offsets that wait to be read, over all partitions."), |stream| {
         stream.lag_offsets.map(Count::as_f64)

@@ -2,27 +2,10 @@
 
 use std::time::Duration;
 
-use super::email::Mailer;
+use super::delivery::{Receipt, Refusal, SendError};
 use super::post::Hook;
-use super::{ChannelSettings, Message, slack, teams, webhook};
-
-#[derive(Debug, thiserror::Error)]
-#[error("{reason}")]
-pub struct SendError {
-    /// It never holds the channel's address or password.
-    pub reason: String,
-    pub kind: Refusal,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Refusal {
-    /// The service is down or busy. It may have said for how long.
-    ForNow(Option<Duration>),
-    /// The address or login is wrong. The message will go once someone mends that.
-    OfChannel,
-    /// The service will never take this message.
-    OfMessage,
-}
+use super::smtp::Mailer;
+use super::{ChannelSettings, Message, email, slack, teams, webhook};
 
 pub enum Channel {
     Slack(Hook),
@@ -49,22 +32,30 @@ impl Channel {
             Self::Slack(_) | Self::Preview => slack::CAPACITY,
             Self::Teams(_) => teams::CAPACITY,
             Self::Webhook(_) => webhook::CAPACITY,
-            Self::Email(_) => Mailer::CAPACITY,
+            Self::Email(_) => email::CAPACITY,
         }
     }
 
-    pub fn send(&self, message: &Message) -> Result<(), SendError> {
+    pub fn send(&self, message: &Message) -> Result<Receipt, SendError> {
         match self {
-            Self::Slack(hook) => hook.post(&slack::body(message)),
-            Self::Teams(hook) => hook.post(&teams::body(message)),
-            Self::Webhook(hook) => hook.post(webhook::body(message)),
-            Self::Email(mailer) => mailer.send(message),
-            Self::Preview => Ok(()),
+            Self::Slack(hook) => hook.post(&slack::body(message))?,
+            Self::Teams(hook) => hook.post(&teams::body(message))?,
+            Self::Webhook(hook) => hook.post(webhook::body(message))?,
+            Self::Email(mailer) => return mailer.send(message),
+            Self::Preview => {}
         }
+        Ok(Receipt::default())
     }
 
     /// Sends, and tries twice more if the service is busy. For commands that have no outbox.
-    pub fn send_patiently(&self, message: &Message) -> Result<(), SendError> {
+    pub fn send_patiently(&self, message: &Message) -> anyhow::Result<()> {
+        match self.send_with_retries(message)?.shortfall() {
+            Some(shortfall) => anyhow::bail!("{shortfall}; the other recipients have it"),
+            None => Ok(()),
+        }
+    }
+
+    fn send_with_retries(&self, message: &Message) -> Result<Receipt, SendError> {
         const LONGEST_WAIT: Duration = Duration::from_secs(30);
         for pause in [500, 2000].map(Duration::from_millis) {
             match self.send(message) {

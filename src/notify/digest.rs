@@ -8,8 +8,10 @@ use serde_json::json;
 
 use super::message::{Item, describe_saving};
 use super::{Message, Notifier};
-use crate::history::{History, JobKey, JobState, JobWaste, Life};
+use crate::lifecycle::{FindingState, JobKey};
+use crate::queries::{self, JobWaste};
 use crate::rules::Severity;
+use crate::store::{JobState, Store};
 use crate::units::{Count, Millis, Timestamp, core_time};
 
 const LISTED: usize = 5;
@@ -55,69 +57,72 @@ impl Notifier {
     /// For `channel`'s jobs, or for all.
     pub fn digest(
         &self,
-        history: &History,
+        store: &Store,
         channel: Option<&str>,
         period: Millis,
         now: Timestamp,
     ) -> anyhow::Result<Message> {
-        let covered = self.jobs_of(history, channel)?;
+        let covered = self.jobs_of(store, channel)?;
         let covers = |key: &JobKey| covered.contains(key);
-        let mut jobs = history.waste(now - period)?;
+        let mut jobs = queries::waste(store, now - period)?;
         jobs.retain(|job| covers(&job.key));
-        let mut lives = history.lives_turned(now - period)?;
-        lives.retain(|(key, life)| {
+        let mut states = store.findings_turned(now - period)?;
+        states.retain(|(key, state)| {
             covers(key)
-                && !life.is_new_normal
-                && life.finding.severity >= Severity::Warning
-                && !self.is_ignored(key, life.finding.rule)
+                && (state.resolved.is_none() || state.was_fixed())
+                && state.finding.severity >= Severity::Warning
+                && !self.is_ignored(key, &state.finding)
         });
-        lives.sort_by(|(_, a), (_, b)| a.finding.cost.dearest_first(b.finding.cost));
-        let (fixed, new): (Vec<_>, Vec<_>) = lives.iter().partition(|(_, life)| life.resolved.is_some());
+        states.sort_by(|(_, a), (_, b)| a.finding.cost.costliest_first(b.finding.cost));
+        let (fixed, new): (Vec<_>, Vec<_>) = states.iter().partition(|(_, state)| state.resolved.is_some());
 
-        let line = |(key, life): &&(JobKey, Life)| match life.saved {
-            Some(saved) => format!("{} in {}. {}", life.finding.rule, key.job, describe_saving(saved)),
-            None if life.finding.cost.is_nothing() => format!("{} in {}", life.finding.rule, key.job),
-            None => format!("{} in {}: {} a run", life.finding.rule, key.job, life.finding.cost),
-        };
-        let mut items = self.wasteful(history, &jobs)?;
-        for (heading, lives) in
-            [("New", &new), ("Fixed", &fixed)].into_iter().filter(|(_, lives)| !lives.is_empty())
+        let line =
+            |(key, state): &&(JobKey, FindingState)| match state.saved.filter(|saved| !saved.is_nothing()) {
+                Some(saved) => format!("{} in {}. {}", state.finding.rule, key.job, describe_saving(saved)),
+                None if state.resolved.is_some() || state.finding.cost.is_nothing() => {
+                    format!("{} in {}", state.finding.rule, key.job)
+                }
+                None => format!("{} in {}: {} a run", state.finding.rule, key.job, state.finding.cost),
+            };
+        let mut items = self.wasteful(store, &jobs)?;
+        for (heading, states) in
+            [("New", &new), ("Fixed", &fixed)].into_iter().filter(|(_, states)| !states.is_empty())
         {
             items.push(Item {
-                heading: format!("{heading}: {}", Count::of(lives.len()).noun("finding")),
-                lines: lives.iter().take(LISTED).map(line).collect(),
+                heading: format!("{heading}: {}", Count::of(states.len()).noun("finding")),
+                lines: states.iter().take(LISTED).map(line).collect(),
                 ..Item::default()
             });
         }
-        let brief = |lives: &[&(JobKey, Life)]| -> Vec<_> {
-            let entry = |(key, life): &&(JobKey, Life)| json!({ "cluster": key.cluster, "job": key.job, "finding": self.style.redact(&life.finding), "saved": life.saved });
-            lives.iter().take(100).map(entry).collect()
+        let brief = |states: &[&(JobKey, FindingState)]| -> Vec<_> {
+            let entry = |(key, state): &&(JobKey, FindingState)| json!({ "cluster": key.cluster, "job": key.job, "finding": self.style.redact(&state.finding), "saved": state.saved });
+            states.iter().take(100).map(entry).collect()
         };
         let title = format!("Spark digest for the last {}", period.as_period());
         let data = json!({ "type": "digest", "title": title, "jobs": &jobs[..jobs.len().min(100)], "new": brief(&new), "fixed": brief(&fixed) });
-        Ok(Message { title, intro: totals(&jobs), items, more: 0, data })
+        Ok(Message { title, intro: totals(&jobs), items, data, ..Message::default() })
     }
 
     pub(super) fn backlog_summary(
         &self,
-        history: &History,
+        store: &Store,
         channel: &str,
         clusters: &[&str],
         read: Count,
     ) -> anyhow::Result<Message> {
         let (mut jobs, covered) =
-            (history.waste(Timestamp(i64::MIN))?, self.jobs_of(history, Some(channel))?);
+            (queries::waste(store, Timestamp(i64::MIN))?, self.jobs_of(store, Some(channel))?);
         jobs.retain(|job| clusters.contains(&job.key.cluster.as_str()) && covered.contains(&job.key));
         let title =
             format!("ignis has read {} from {}", read.noun("earlier run"), crate::text::list(clusters, 2));
         let data = json!({ "type": "backlog", "title": title, "clusters": clusters, "runs": read, "jobs": &jobs[..jobs.len().min(100)] });
         let intro = format!("{} From now on only changes are sent.", totals(&jobs));
-        Ok(Message { title, intro, items: self.wasteful(history, &jobs)?, more: 0, data })
+        Ok(Message { title, intro, items: self.wasteful(store, &jobs)?, data, ..Message::default() })
     }
 
     /// The jobs that `channel`'s routes cover, going by their latest runs.
-    fn jobs_of(&self, history: &History, channel: Option<&str>) -> anyhow::Result<HashSet<JobKey>> {
-        let (jobs, _) = history.jobs(Timestamp(i64::MIN), usize::MAX)?;
+    fn jobs_of(&self, store: &Store, channel: Option<&str>) -> anyhow::Result<HashSet<JobKey>> {
+        let (jobs, _) = store.jobs(Timestamp(i64::MIN), usize::MAX)?;
         let is_covered = |job: &JobState| {
             channel.is_none_or(|channel| {
                 self.is_routed(channel, |route| {
@@ -128,27 +133,29 @@ impl Notifier {
         Ok(jobs.into_iter().filter(is_covered).map(|job| job.key).collect())
     }
 
-    /// The jobs that wasted most, each with its dearest open finding.
-    fn wasteful(&self, history: &History, jobs: &[JobWaste]) -> anyhow::Result<Vec<Item>> {
+    /// The jobs that wasted most, each with the open finding of its main cause.
+    fn wasteful(&self, store: &Store, jobs: &[JobWaste]) -> anyhow::Result<Vec<Item>> {
         let mut items = Vec::new();
-        for job in jobs.iter().filter(|job| job.main_cause.is_some()) {
-            let open = history.lives(&job.key)?.into_iter().filter(|life| life.resolved.is_none());
-            let open =
-                open.filter(|life| life.finding.severity > Severity::Info || !life.finding.cost.is_nothing());
-            let open = open.filter(|life| !self.is_ignored(&job.key, life.finding.rule));
-            let Some(life) = open.min_by(|a, b| a.finding.cost.dearest_first(b.finding.cost)) else {
+        for (job, main_cause) in jobs.iter().filter_map(|job| Some((job, job.main_cause.as_deref()?))) {
+            let open = store.findings(&job.key)?.0.into_iter().filter(|state| state.resolved.is_none());
+            let open = open
+                .filter(|state| state.finding.severity > Severity::Info || !state.finding.cost.is_nothing());
+            let open = open.filter(|state| !self.is_ignored(&job.key, &state.finding));
+            let is_other = |state: &FindingState| state.finding.rule.as_str() != main_cause;
+            let Some(state) = open.min_by(|a, b| {
+                is_other(a).cmp(&is_other(b)).then(a.finding.cost.costliest_first(b.finding.cost))
+            }) else {
                 continue;
             };
-            let history_url = history.report(life.last_run)?.and_then(|report| report.run.history_url);
+            let history_url = store.report(state.last_run)?.and_then(|report| report.run.history_url);
             let heading = format!(
-                "{}: {} avoidable in {}, mostly {}",
+                "{}: {} avoidable in {}, mostly {main_cause}",
                 job.key.job,
                 core_time(job.avoidable_core_hours * 3600.0),
                 job.runs.noun("run"),
-                life.finding.rule
             );
-            let mut item = self.style.item(heading, &life.finding, history_url.as_ref());
-            item.links.splice(..0, self.style.page("Open in ignis", format!("runs/{}", life.last_run)));
+            let mut item = self.style.item(heading, &state.finding, history_url.as_ref());
+            item.links.splice(..0, self.style.page("Open in ignis", format!("runs/{}", state.last_run)));
             items.push(item);
             if items.len() == LISTED {
                 break;

@@ -1,36 +1,26 @@
 //! A message as an email in plain text and HTML.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::Context;
 use askama::Template;
 use lettre::message::{Mailbox, Mailboxes, MultiPart};
-use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
-use lettre::{SmtpTransport, Transport};
 use serde::Deserialize;
 
-use super::channel::Refusal;
-use super::message::Item;
-use super::{Message, SendError};
+use super::message::{Item, Message};
 use crate::rules::Severity;
 use crate::secret::Secret;
 use crate::text::{one_line, shorten};
 
-const TIMEOUT: Duration = Duration::from_secs(20);
-const IMPLICIT_TLS_PORT: u16 = 465;
+pub const CAPACITY: usize = 30;
 /// Text beyond this is cut, so that no report makes a mail that a server refuses.
 const LINE_LIMIT: usize = 2000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Security {
-    /// Refuse to send unless the server offers STARTTLS
     Starttls,
-    /// TLS from the first byte, usually on port 465
     Tls,
-    /// No encryption
     None,
 }
 
@@ -66,7 +56,7 @@ fn colour(item: &Item) -> &'static str {
 }
 
 impl EmailSettings {
-    fn compose(&self, message: &Message) -> anyhow::Result<lettre::Message> {
+    pub(super) fn compose(&self, message: &Message) -> anyhow::Result<lettre::Message> {
         let mut message = Message { data: Default::default(), ..message.clone() };
         let texts = message
             .items
@@ -87,9 +77,9 @@ impl EmailSettings {
                 to.trim().parse().with_context(|| format!("'{}' is not an email address", one_line(to)))?;
             mail = addresses.into_iter().fold(mail, |mail, address| mail.to(address));
         }
-        let (items, rest) = message.first(Mailer::CAPACITY);
+        let (items, rest) = message.first(CAPACITY);
         let html = Html { title: &message.title, intro: &message.intro, items, rest }.render()?;
-        Ok(mail.multipart(MultiPart::alternative_plain_html(message.plain_text(Mailer::CAPACITY), html))?)
+        Ok(mail.multipart(MultiPart::alternative_plain_html(message.plain_text(CAPACITY), html))?)
     }
 
     pub(super) fn preview(&self, message: &Message) -> anyhow::Result<String> {
@@ -99,91 +89,11 @@ impl EmailSettings {
             self.from,
             self.to.join(", "),
             subject(message),
-            message.plain_text(Mailer::CAPACITY)
+            message.plain_text(CAPACITY)
         ))
     }
 }
 
 fn subject(message: &Message) -> String {
     format!("[ignis] {}", shorten(&one_line(&message.title), 150))
-}
-
-pub struct Mailer {
-    settings: EmailSettings,
-}
-
-impl Mailer {
-    pub const CAPACITY: usize = 30;
-
-    pub fn new(settings: &EmailSettings) -> anyhow::Result<Self> {
-        ensure!(!settings.to.is_empty(), "an email needs a recipient");
-        settings.compose(&Message::default())?;
-        let mailer = Self { settings: settings.clone() };
-        mailer.transport()?;
-        Ok(mailer)
-    }
-
-    /// Made for each message, so that a rotated password is picked up.
-    fn transport(&self) -> anyhow::Result<SmtpTransport> {
-        let settings = &self.settings;
-        let host = settings.smtp_host.as_deref().unwrap_or("localhost");
-        let port = settings.smtp_port.unwrap_or(if settings.security == Some(Security::Tls) {
-            IMPLICIT_TLS_PORT
-        } else {
-            587
-        });
-        let is_loopback = host == "localhost"
-            || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
-        let mut tls = TlsParameters::builder(host.to_owned());
-        if let Some(path) = &settings.ca_file {
-            let pem =
-                std::fs::read(path).with_context(|| format!("cannot read the CA file {}", path.display()))?;
-            tls = tls.add_root_certificate(Certificate::from_pem(&pem)?);
-        }
-        let tls = match settings.security {
-            Some(Security::Tls) => Tls::Wrapper(tls.build()?),
-            Some(Security::None) => Tls::None,
-            None if port == IMPLICIT_TLS_PORT => Tls::Wrapper(tls.build()?),
-            // A local relay's certificate is rarely valid, and nobody can listen in on loopback.
-            None if is_loopback && settings.ca_file.is_none() && settings.username.is_none() => Tls::None,
-            None if is_loopback && settings.ca_file.is_none() => Tls::Opportunistic(tls.build()?),
-            Some(Security::Starttls) | None => Tls::Required(tls.build()?),
-        };
-        let transport = SmtpTransport::builder_dangerous(host).port(port).tls(tls).timeout(Some(TIMEOUT));
-        Ok(match (&settings.username, &settings.password) {
-            (Some(username), Some(password)) => {
-                transport.credentials(Credentials::new(username.clone(), password.reveal()?))
-            }
-            (None, None) => transport,
-            _ => bail!("an SMTP login needs both a username and a password"),
-        }
-        .build())
-    }
-
-    pub fn send(&self, message: &Message) -> Result<(), SendError> {
-        let mail = self.settings.compose(message).map_err(misconfigured)?;
-        self.transport().map_err(misconfigured)?.send(&mail).map(drop).map_err(refused)
-    }
-
-    pub fn check(&self) -> Result<(), SendError> {
-        self.transport().map_err(misconfigured)?.test_connection().map(drop).map_err(refused)
-    }
-}
-
-fn misconfigured(error: anyhow::Error) -> SendError {
-    SendError { reason: format!("{error:#}"), kind: Refusal::OfChannel }
-}
-
-fn refused(error: lettre::transport::smtp::Error) -> SendError {
-    let reason = crate::http::explain(&error);
-    let is_ours = error.is_permanent() || error.is_client() || reason.contains("certificate");
-    let hints = [
-        ("UnknownIssuer", "; for a private CA, set --ca-file"),
-        ("STARTTLS command first", "; set --security starttls"),
-    ];
-    let hint = hints.iter().find(|(clue, _)| reason.contains(clue)).map_or("", |(_, hint)| hint);
-    SendError {
-        reason: format!("SMTP: {reason}{hint}"),
-        kind: if is_ours { Refusal::OfChannel } else { Refusal::ForNow(None) },
-    }
 }

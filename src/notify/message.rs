@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::analysis::Report;
-use crate::history::{Change, News};
+use crate::lifecycle::{Change, News};
+use crate::model::Cost;
 use crate::render::report::{shortcomings, verdict_without_findings};
+use crate::rules::history::regression;
 use crate::rules::{Finding, Severity};
 use crate::source::RunLink;
 use crate::text::{list, one_line};
@@ -21,6 +23,9 @@ pub struct Message {
     pub more: usize,
     /// What a webhook gets.
     pub data: Value,
+    /// Of an email that has reached its other recipients: those that are left.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub only_for: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,22 +52,17 @@ pub struct Style {
 impl Style {
     /// The finding as it may be sent.
     pub(super) fn redact(&self, finding: &Finding) -> Finding {
-        let mut finding = finding.clone();
-        if !self.exception_text {
-            finding.message = finding.message_without_exception_text();
-            finding.details.exception_text = None;
-        }
-        finding
+        if self.exception_text { finding.clone() } else { finding.clone().without_exception_text() }
     }
 
     pub(super) fn page(&self, label: &str, path: impl std::fmt::Display) -> Option<(String, String)> {
         self.external_url.as_ref().map(|base| (label.to_owned(), format!("{base}/{path}")))
     }
 
-    pub(super) fn item(&self, heading: String, finding: &Finding, history: Option<&RunLink>) -> Item {
+    pub(super) fn item(&self, heading: String, finding: &Finding, run: Option<&RunLink>) -> Item {
         let cost = (!finding.cost.is_nothing()).then(|| format!("Cost: {} a run", finding.cost));
         let fix = (!finding.recommendation.is_empty()).then(|| format!("Fix: {}", finding.recommendation));
-        let link = history.map(|link| match finding.stage() {
+        let link = run.map(|link| match finding.stage() {
             Some(stage) => {
                 (format!("Stage {} in the History Server", stage.id), link.to_stage(stage.id, stage.attempt))
             }
@@ -87,11 +87,15 @@ impl Style {
         }
     }
 
-    /// `news` is one change, or several that have the same host to blame.
+    /// `news` is one change, several that have the same host to blame, or the repeats of one failure.
     pub(super) fn news_item(&self, news: &[&News], names_cluster: bool) -> Item {
         let (first, finding) = (news[0], &news[0].finding);
         let job = first.key.label(names_cluster);
         let mut item = match first.change {
+            Change::New if first.is_repeat => {
+                let times = if news.len() > 1 { format!(", {} times", news.len()) } else { String::new() };
+                self.item(format!("Failed again: {job}{times}"), finding, first.history_url.as_ref())
+            }
             Change::New => {
                 self.item(format!("New: {} in {job}", finding.rule), finding, first.history_url.as_ref())
             }
@@ -101,21 +105,24 @@ impl Style {
             Change::Resolved => {
                 let lines = [
                     Some(format!("It was: {}", self.redact(finding).message)),
-                    first.saved.map(describe_saving),
+                    first.saved.filter(|saved| !saved.is_nothing()).map(describe_saving),
                 ];
                 Item {
-                    heading: format!("Resolved: {} in {job}", finding.rule),
+                    heading: match finding.rule == regression::RULE.id {
+                        true => format!("Back to normal: {job}"),
+                        false => format!("Resolved: {} in {job}", finding.rule),
+                    },
                     lines: lines.into_iter().flatten().collect(),
                     ..Item::default()
                 }
             }
         };
-        if let (Some(host), [_, _, ..]) = (&finding.details.host, news) {
+        if let (Some(host), [_, _, ..], false) = (&finding.details.host, news, first.is_repeat) {
             let mut jobs: Vec<_> = news.iter().map(|news| news.key.job.0.as_str()).collect();
             jobs.sort_unstable();
             jobs.dedup();
             item.heading = format!("Host {host} is hurting {}", Count::of(jobs.len()).noun("job"));
-            let cost: crate::rules::Cost = news.iter().map(|news| news.finding.cost).sum();
+            let cost: Cost = news.iter().map(|news| news.finding.cost).sum();
             item.lines = vec![
                 format!("Jobs: {}", list(&jobs, 10)),
                 format!("The worst, {} in {job}: {}", finding.rule, self.redact(finding).message),
@@ -129,12 +136,8 @@ impl Style {
     }
 }
 
-pub(super) fn describe_saving(saved: crate::rules::Cost) -> String {
-    if saved.is_nothing() {
-        "Runs have not become faster.".to_owned()
-    } else {
-        format!("Saved {saved} a run, measured.")
-    }
+pub(super) fn describe_saving(saved: Cost) -> String {
+    format!("Saved {saved} a run, measured.")
 }
 
 impl Message {
@@ -147,8 +150,9 @@ impl Message {
         if found.is_empty() && !always {
             return None;
         }
-        found
-            .sort_by(|(_, a), (_, b)| b.is_failure().cmp(&a.is_failure()).then(a.cost.dearest_first(b.cost)));
+        found.sort_by(|(_, a), (_, b)| {
+            b.is_failure().cmp(&a.is_failure()).then(a.cost.costliest_first(b.cost))
+        });
         let subject = match reports {
             [report] => report.title().to_owned(),
             _ => Count::of(reports.len()).noun("application"),
@@ -197,8 +201,8 @@ impl Message {
             title: one_line(&title),
             intro: one_line(&intro),
             items: found.iter().map(item).collect(),
-            more: 0,
             data,
+            ..Self::default()
         })
     }
 

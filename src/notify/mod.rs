@@ -1,7 +1,9 @@
 //! Tells people what changed: through Slack, Teams, email and webhooks.
 
+mod batching;
 mod channel;
 mod courier;
+mod delivery;
 mod digest;
 mod email;
 mod message;
@@ -9,11 +11,13 @@ mod post;
 mod routing;
 mod settings;
 mod slack;
+mod smtp;
 mod teams;
 mod webhook;
 
-pub use channel::{Channel, SendError};
+pub use channel::Channel;
 pub use courier::Notifier;
+pub use delivery::{Receipt, SendError};
 pub use email::{EmailSettings, Security};
 pub use message::{Message, Style};
 pub use post::HookSettings;

@@ -9,12 +9,12 @@ use anyhow::ensure;
 use serde::Deserialize;
 use url::Url;
 
-use super::SendError;
-use super::channel::Refusal;
+use super::delivery::{Refusal, SendError};
 use crate::http;
 use crate::secret::Secret;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_REPLY: u64 = 8192;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -73,24 +73,22 @@ impl Hook {
         }
         let response = request.send().map_err(unreachable)?;
         let status = response.status();
+        if status.is_success() {
+            return Ok(());
+        }
+        let pause = http::retry_after(&response);
+        let code = error_code(response).filter(|code| !url.as_str().contains(code.as_str()));
         let kind = match status.as_u16() {
-            200..300 => return Ok(()),
-            _ if http::is_transient(status) => Refusal::ForNow(http::retry_after(&response)),
+            _ if http::is_transient(status) => Refusal::ForNow(pause),
+            // Teams answers 400 for a workflow that is switched off, too.
+            400 | 422 if code.as_deref().is_some_and(|code| !is_about_the_message(code)) => {
+                Refusal::OfChannel
+            }
             400 | 413 | 422 => Refusal::OfMessage,
             _ => Refusal::OfChannel,
         };
-        let mut reply = String::new();
-        // Slack explains itself in one word. A longer reply may echo the address.
-        let is_token = response.take(64).read_to_string(&mut reply).is_ok()
-            && reply.trim().bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
-            && !url.as_str().contains(reply.trim());
-        Err(refused(
-            format!(
-                "the service answered {status}{}",
-                if is_token { format!(" ({})", reply.trim()) } else { String::new() }
-            ),
-            kind,
-        ))
+        let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
+        Err(refused(format!("the service answered {status}{code}"), kind))
     }
 
     /// Asks for the host's front page, since any request to the address itself might start a workflow.
@@ -98,4 +96,33 @@ impl Hook {
         let url = self.url().map_err(|error| refused(error, Refusal::OfChannel))?;
         self.client.head(url.origin().ascii_serialization()).send().map(drop).map_err(unreachable)
     }
+}
+
+/// Slack explains itself in one word, and Teams in one field. The rest of a reply may echo the address.
+fn error_code(response: reqwest::blocking::Response) -> Option<String> {
+    let reply = std::io::read_to_string(response.take(LONGEST_REPLY)).ok()?;
+    let json: serde_json::Value = serde_json::from_str(&reply).unwrap_or_default();
+    let code = json["error"]["code"].as_str().unwrap_or(reply.trim());
+    let is_word =
+        (1..=64).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
+    is_word.then(|| code.to_owned())
+}
+
+fn is_about_the_message(code: &str) -> bool {
+    const CLUES: [&str; 11] = [
+        "payload",
+        "block",
+        "attachment",
+        "text",
+        "content",
+        "schema",
+        "json",
+        "large",
+        "long",
+        "badrequest",
+        "invalidrequest",
+    ];
+    let code = code.to_ascii_lowercase();
+    ["invalid", "bad"].contains(&code.as_str())
+        || CLUES.iter().any(|clue| code.replace("blocked", "").contains(clue))
 }

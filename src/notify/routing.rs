@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Notifier;
 use crate::analysis::{Pattern, Report};
-use crate::history::{Audience, JobKey};
+use crate::lifecycle::{Audience, JobKey};
 use crate::rules::{Finding, RuleId, Severity};
 use crate::units::Timestamp;
 
@@ -19,7 +19,7 @@ pub struct Route {
     cluster: Option<Pattern>,
     user: Option<Pattern>,
     queue: Option<Pattern>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "RuleId::deserialize_known")]
     rules: Vec<RuleId>,
     min_severity: Option<Severity>,
     #[serde(default, with = "humantime_serde")]
@@ -32,7 +32,7 @@ pub struct Route {
 pub struct Ignore {
     job: Option<Pattern>,
     cluster: Option<Pattern>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "RuleId::deserialize_known")]
     rules: Vec<RuleId>,
     pub reason: String,
     /// The last day on which it holds, in UTC.
@@ -65,11 +65,11 @@ impl Route {
 
     fn takes(&self, finding: &Finding) -> bool {
         let cost = finding.cost;
-        let is_dear = self.min_cost.is_none_or(|least| cost.wall() >= least.into())
+        let is_costly = self.min_cost.is_none_or(|least| cost.wall() >= least.into())
             && self.min_core_hours.is_none_or(|least| cost.core_seconds / 3600.0 >= least);
-        (self.rules.is_empty() || self.rules.contains(&finding.rule))
+        (self.rules.is_empty() || finding.rules().any(|rule| self.rules.contains(rule)))
             && self.min_severity.is_none_or(|least| finding.severity >= least)
-            && (is_dear || finding.is_failure())
+            && (is_costly || finding.is_failure())
     }
 }
 
@@ -78,17 +78,19 @@ impl Ignore {
         self.until.is_some_and(|until| Timestamp::now().utc().date_naive() > until)
     }
 
-    fn hides(&self, key: &JobKey, rule: RuleId) -> bool {
+    fn hides(&self, key: &JobKey, rule: &RuleId) -> bool {
         !self.has_ended()
             && fits(&self.job, &key.job.0)
             && fits(&self.cluster, &key.cluster)
-            && (self.rules.is_empty() || self.rules.contains(&rule))
+            && (self.rules.is_empty() || self.rules.contains(rule))
     }
 }
 
 impl Notifier {
-    pub(super) fn is_ignored(&self, key: &JobKey, rule: RuleId) -> bool {
-        self.settings.ignores.iter().any(|ignore| ignore.hides(key, rule))
+    /// Ignoring a cause does not hide that a run failed of it.
+    pub(super) fn is_ignored(&self, key: &JobKey, finding: &Finding) -> bool {
+        let is_hidden = |rule: &RuleId| self.settings.ignores.iter().any(|ignore| ignore.hides(key, rule));
+        is_hidden(&finding.rule) && finding.failure_among_symptoms().is_none_or(is_hidden)
     }
 
     /// A channel that no route names gets everything.
@@ -99,14 +101,15 @@ impl Notifier {
 
     fn is_news(&self, key: &JobKey, report: &Report, finding: &Finding) -> bool {
         let (settings, summary) = (&self.settings, &report.run.summary);
-        let share = (finding.cost.wall() / summary.duration())
-            .max(finding.cost.core_seconds / summary.core_seconds.max(0.001));
+        let share = finding.cost.share_of(summary.whole());
         // Findings about the application as a whole have floors of their own.
-        let matters = finding.is_failure() || finding.stage_id.is_none() || share >= settings.min_share;
+        let matters = finding.is_failure()
+            || (finding.stage_id.is_none() && finding.details.query_id.is_none())
+            || share >= settings.min_share;
         matters
             && finding.severity >= settings.min_severity
             && (settings.interactive || !report.run.interactive)
-            && !self.is_ignored(key, finding.rule)
+            && !self.is_ignored(key, finding)
     }
 }
 

@@ -1,8 +1,13 @@
 //! One pass: discover, analyze, record, deliver. `poll` runs it once, and `serve` on an interval.
 
-mod crew;
+mod freshness;
+mod missing;
 mod pass;
 mod plan;
+mod pool;
+mod renaming;
+mod settle;
+mod silence;
 mod visit;
 mod work;
 
@@ -16,31 +21,18 @@ pub use visit::{PassSummary, SourceSummary};
 use crate::source::Source;
 use crate::units::{Bytes, Millis};
 
-/// The `[poll]` table of `ignis.toml`, and the flags of the same names.
-#[derive(Clone, Debug, Default, Deserialize, clap::Args)]
+/// The `[poll]` table of `ignis.toml`.
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[command(next_help_heading = "Passes")]
 pub struct PollSettings {
-    /// Leave out logs that ended or last changed longer ago, such as 7d [default: read all]
-    #[arg(long, env = "IGNIS_SINCE", value_name = "TIME", value_parser = humantime::parse_duration)]
     #[serde(with = "humantime_serde")]
     pub since: Option<Duration>,
-    /// Start no more logs after this long; the rest wait for the next pass [default: 5m; serve: 1m]
-    #[arg(long, env = "IGNIS_BUDGET", value_name = "TIME", value_parser = humantime::parse_duration)]
     #[serde(with = "humantime_serde")]
     pub budget: Option<Duration>,
-    /// Record a log without an end event once it has not changed for this long [default: 1h]
-    #[arg(long, env = "IGNIS_QUIET_AFTER", value_name = "TIME", value_parser = humantime::parse_duration)]
     #[serde(with = "humantime_serde")]
     pub quiet_after: Option<Duration>,
-    /// Logs read at once from each source [default: 2 from a History Server, else 4]
-    #[arg(long, env = "IGNIS_CONCURRENCY", value_name = "N")]
     pub concurrency: Option<std::num::NonZeroUsize>,
-    /// MiB of running applications' logs to download from a History Server in a pass [default: 256]
-    #[arg(long, env = "IGNIS_RUNNING_BUDGET_MB", value_name = "N")]
     pub running_budget_mb: Option<u64>,
-    /// Remove runs from the state this long after they were recorded [default: 60d]
-    #[arg(long, env = "IGNIS_RETENTION", value_name = "TIME", value_parser = humantime::parse_duration)]
     #[serde(with = "humantime_serde")]
     pub retention: Option<Duration>,
 }

@@ -9,15 +9,18 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use super::PollSettings;
-use super::crew::Crew;
+use super::freshness::Freshness;
 use super::plan::{self, Planner, Step, Task};
-use super::visit::{PassSummary, Visit, begin_visit, partial_listing_from, store};
+use super::pool::WorkerPool;
+use super::renaming::follow_renamed_clusters;
+use super::settle::Settler;
+use super::visit::{self, PassSummary, Visit, begin_visit, partial_listing_from};
 use super::work::{Done, Worker};
 use crate::analysis::Policy;
 use crate::eventlog::STACK_SIZE;
-use crate::history::{History, LogStatus};
 use crate::notify::Notifier;
 use crate::source::{Entry, Feed, SourceError};
+use crate::store::{LogState, LogStatus, Store};
 use crate::units::{Count, Timestamp};
 
 /// Results are stored in batches, since a transaction costs more than a small log does.
@@ -44,50 +47,60 @@ impl Poller {
     /// `on_progress` is called now and then during a long pass, with the state in order.
     pub fn pass(
         &self,
-        history: &History,
+        store: &Store,
         redo: Redo,
         stop: &AtomicBool,
         on_progress: &dyn Fn(),
     ) -> anyhow::Result<PassSummary> {
         let (began, now) = (Instant::now(), Timestamp::now());
-        let mut visits = history.transaction(|| {
-            self.feeds.iter().map(|feed| begin_visit(history, feed, redo)).collect::<anyhow::Result<Vec<_>>>()
+        let mut visits = store.transaction(|| {
+            follow_renamed_clusters(store, &self.feeds)?;
+            store.note_rule_switches(self.policy.switches())?;
+            self.feeds.iter().map(|feed| begin_visit(store, feed, redo)).collect::<anyhow::Result<Vec<_>>>()
         })?;
         let mut summary = PassSummary::default();
-        self.read_sources(history, &mut visits, &mut summary, redo, stop, on_progress)?;
-        self.settle(history, &mut summary)?;
-        history.transaction(|| {
+        self.read_sources(store, &mut visits, &mut summary, redo, stop, on_progress)?;
+        self.settle(store, &mut summary)?;
+        store.transaction(|| {
             for visit in &mut visits {
+                visit.check_access();
                 let status = &mut visit.summary.status;
                 (status.last_pass, status.pass_duration) = (Some(now), began.elapsed().into());
                 status.last_success = if status.error.is_none() { Some(now) } else { status.last_success };
-                visit.summary.unread = history.failed_logs(visit.id, 0)?.0;
-                visit.summary.running = Count::of(history.running_jobs(visit.id)?.len());
+                visit.summary.unread = store.failed_logs(visit.id, 0)?.0;
+                visit.summary.running = Count::of(store.running_jobs(visit.id)?.len());
             }
-            self.flag_missing_runs(history, &visits, now)?;
+            for cluster in visits.iter().map(|visit| visit.feed.cluster.as_str()).collect::<BTreeSet<_>>() {
+                let of_cluster: Vec<_> =
+                    visits.iter().filter(|visit| visit.feed.cluster == cluster).collect();
+                self.settler(store).flag_missing_runs(cluster, &of_cluster, now)?;
+            }
             if !self.is_dry_run {
-                self.announce_backlogs(history, &mut visits, now)?;
-                self.notifier.write_messages(history, Timestamp::now())?;
+                self.announce_backlogs(store, &mut visits, now)?;
+                self.notifier.write_messages(store, Timestamp::now())?;
             }
-            visits.iter().try_for_each(|visit| history.save_source(visit.id, &visit.summary.status))
+            visits.iter().try_for_each(|visit| store.save_source(visit.id, &visit.summary.status))
         })?;
-        history.prune(self.settings.retention(), now)?;
-        summary.messages_sent = self.notifier.deliver(history, Timestamp::now())?;
+        summary.messages_sent = self.notifier.deliver(store, Timestamp::now())?;
+        store.prune(self.settings.retention(), now)?;
         summary.sources = visits.into_iter().map(|visit| visit.summary).collect();
         Ok(summary)
     }
 
-    fn settle(&self, history: &History, summary: &mut PassSummary) -> anyhow::Result<()> {
-        history.settle(&self.policy, &self.notifier, &mut |job, regression| {
-            summary.add_findings(job, std::slice::from_ref(regression))
-        })
+    fn settler<'a>(&'a self, store: &'a Store) -> Settler<'a> {
+        Settler { store, policy: &self.policy, audience: &self.notifier }
+    }
+
+    fn settle(&self, store: &Store, summary: &mut PassSummary) -> anyhow::Result<()> {
+        self.settler(store)
+            .settle(&mut |job, regression| summary.add_findings(job, std::slice::from_ref(regression)))
     }
 
     /// Each source is listed and read by threads of its own, so that one that hangs holds up no other.
     /// This thread alone touches the state.
     fn read_sources<'a>(
         &'a self,
-        history: &History,
+        store: &Store,
         visits: &mut [Visit<'a>],
         summary: &mut PassSummary,
         redo: Redo,
@@ -95,7 +108,7 @@ impl Poller {
         on_progress: &dyn Fn(),
     ) -> anyhow::Result<()> {
         enum Event<'a> {
-            Listed(Result<Vec<Entry>, SourceError>, bool, mpsc::Sender<Crew<'a>>),
+            Listed(Result<Vec<Entry>, SourceError>, bool, mpsc::Sender<WorkerPool<'a>>),
             Done(Step, Box<Done>),
             GaveUp,
         }
@@ -111,25 +124,25 @@ impl Poller {
                     events
                         .send((index, Event::Listed(feed.source.list(from), from.is_none(), reply)))
                         .ok()?;
-                    let crew: Crew = planned.recv().ok()?;
+                    let pool: WorkerPool = planned.recv().ok()?;
                     let work = || {
-                        crew.work(deadline, stop, |task, done| {
+                        pool.work(deadline, stop, |task, done| {
                             events.send((index, Event::Done(task.step, done.into()))).is_ok()
                         })
                     };
                     thread::scope(|scope| {
-                        for _ in 0..self.settings.concurrency(&feed.source).min(crew.tasks().len()) {
+                        for _ in 0..self.settings.concurrency(&feed.source).min(pool.tasks().len()) {
                             drop(thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work));
                         }
                     });
-                    crew.has_given_up().then(|| events.send((index, Event::GaveUp)).ok())?
+                    pool.has_given_up().then(|| events.send((index, Event::GaveUp)).ok())?
                 });
             }
             drop(events);
 
             // Loaded while the sources are being listed.
             let mut known =
-                visits.iter().map(|visit| history.logs(visit.id)).collect::<anyhow::Result<Vec<_>>>()?;
+                visits.iter().map(|visit| store.logs(visit.id)).collect::<anyhow::Result<Vec<_>>>()?;
             let (mut progress_due, mut has_progress) = (Instant::now() + PROGRESS_EVERY, false);
             loop {
                 let first = match inbox.recv_timeout(PROGRESS_EVERY) {
@@ -141,12 +154,12 @@ impl Poller {
                 let more = std::iter::from_fn(|| {
                     inbox.recv_timeout(until.checked_duration_since(Instant::now())?).ok()
                 });
-                history.transaction(|| {
+                store.transaction(|| {
                     for (index, event) in first.into_iter().chain(more) {
                         let visit = &mut visits[index];
                         match event {
                             Event::Listed(Ok(entries), is_full, reply) => drop(reply.send(self.plan(
-                                history,
+                                store,
                                 visit,
                                 entries,
                                 std::mem::take(&mut known[index]),
@@ -154,16 +167,16 @@ impl Poller {
                             )?)),
                             Event::Listed(Err(error), ..) => visit.fail(&error),
                             Event::Done(step, done) => {
-                                store(history, visit, summary, step, *done, self.is_dry_run)?
+                                visit::save(store, visit, summary, step, *done, self.is_dry_run)?
                             }
                             Event::GaveUp => visit.give_up(),
                         }
                     }
-                    visits.iter().try_for_each(|visit| history.save_source(visit.id, &visit.summary.status))
+                    visits.iter().try_for_each(|visit| store.save_source(visit.id, &visit.summary.status))
                 })?;
                 let began = Instant::now();
                 if began >= progress_due && std::mem::take(&mut has_progress) {
-                    self.settle(history, summary)?;
+                    self.settle(store, summary)?;
                     on_progress();
                     // With thousands of jobs this takes a while, and reading must get most of the time.
                     progress_due = Instant::now() + PROGRESS_EVERY.max(began.elapsed() * 10);
@@ -174,29 +187,38 @@ impl Poller {
 
     fn plan<'a>(
         &'a self,
-        history: &History,
+        store: &Store,
         visit: &mut Visit<'a>,
         entries: Vec<Entry>,
         mut known: FxHashMap<String, LogStatus>,
         is_full: bool,
-    ) -> anyhow::Result<Crew<'a>> {
+    ) -> anyhow::Result<WorkerPool<'a>> {
         let (now, is_server) = (Timestamp::now(), visit.feed.source.is_server());
         let status = &mut visit.summary.status;
         let since = self.settings.since.map(|since| now - since.into());
+        let is_first = status.first_listed.is_none();
+        let first_listed = *status.first_listed.get_or_insert(now);
         let planner = Planner {
             now,
+            first_listed,
             quiet_after: self.settings.quiet_after(),
             since,
             is_server,
             was_down: status.error.take().is_some(),
         };
-        let is_first = status.first_listed.is_none();
-        let first_listed = *status.first_listed.get_or_insert(now);
         (visit.is_listed, visit.summary.listed) = (true, Count::of(entries.len()));
 
+        if is_server {
+            let newly_listed = entries.iter().filter(|entry| {
+                entry.is_finished && entry.modified >= first_listed && !known.contains_key(&entry.key)
+            });
+            let newly_listed = newly_listed.map(|entry| entry.modified).max();
+            visit.freshness = Some(Freshness::of(&entries, newly_listed, is_full, status, now));
+        }
+        status.archived = Count::ZERO;
         let mut tasks = Vec::new();
         for entry in entries {
-            let log = match known.remove(&entry.key) {
+            let mut log = match known.remove(&entry.key) {
                 Some(log) => log,
                 // A server lists gradually after a start, so there the backlog goes by time.
                 None if is_server => {
@@ -204,67 +226,40 @@ impl Poller {
                 }
                 None => LogStatus { is_backlog: is_first, ..LogStatus::default() },
             };
-            if is_first && !is_server {
-                history.save_log(visit.id, &entry.key, &log)?;
+            if (is_first && !is_server) || planner.pass_over(&entry, &mut log) {
+                store.save_log(visit.id, &entry.key, &log)?;
             } else if log.is_unlisted {
-                history.mark_unlisted(visit.id, &entry.key, None)?;
+                store.mark_unlisted(visit.id, &entry.key, None)?;
             }
             if let Some(step) = planner.step(&entry, &log) {
-                let checkpoint = log
-                    .notes
-                    .as_ref()
-                    .map(|_| history.checkpoint(visit.id, &entry.key))
-                    .transpose()?
-                    .flatten();
+                let checkpoint =
+                    log.notes.as_ref().map(|_| store.checkpoint(visit.id, &entry.key)).transpose()?.flatten();
                 tasks.push(Task { entry, status: log, step, checkpoint });
+            } else if log.state == LogState::Archived {
+                status.archived += Count::ONE;
             }
         }
         if is_full {
             (status.last_full_listing, status.full_listing_size) = (Some(now), visit.summary.listed);
             for (key, _) in known.iter().filter(|(_, log)| !log.is_unlisted) {
-                history.mark_unlisted(visit.id, key, Some(now))?;
+                store.mark_unlisted(visit.id, key, Some(now))?;
             }
         }
         plan::order(&mut tasks);
         let waiting = || tasks.iter().filter(|task| task.step == Step::Record);
         status.waiting = Count::of(waiting().count());
         status.backlog_waiting = Count::of(waiting().filter(|task| task.status.is_backlog).count());
-        let worker =
-            Worker { feed: visit.feed, policy: &self.policy, running_budget: self.settings.running_budget() };
-        Ok(Crew::new(worker, tasks))
-    }
-
-    fn flag_missing_runs(&self, history: &History, visits: &[Visit], now: Timestamp) -> anyhow::Result<()> {
-        for cluster in visits.iter().map(|visit| visit.feed.cluster.as_str()).collect::<BTreeSet<_>>() {
-            let visits = || visits.iter().filter(|visit| visit.feed.cluster == cluster);
-            // A server that lists nothing is starting up.
-            if visits().all(|visit| visit.is_current() && visit.summary.listed > Count::ZERO) {
-                let running = visits()
-                    .map(|visit| history.running_jobs(visit.id))
-                    .collect::<anyhow::Result<Vec<_>>>()?
-                    .concat();
-                let watched_since =
-                    visits().filter_map(|visit| visit.summary.status.first_listed).min().unwrap_or(now);
-                history.flag_missing_runs(
-                    cluster,
-                    &running,
-                    watched_since,
-                    now,
-                    &self.policy,
-                    &self.notifier,
-                )?;
-            }
-        }
-        Ok(())
+        let worker = Worker {
+            feed: visit.feed,
+            policy: &self.policy,
+            planner,
+            running_budget: self.settings.running_budget(),
+        };
+        Ok(WorkerPool::new(worker, tasks))
     }
 
     /// The backlogs that were finished in this pass share one message.
-    fn announce_backlogs(
-        &self,
-        history: &History,
-        visits: &mut [Visit],
-        now: Timestamp,
-    ) -> anyhow::Result<()> {
+    fn announce_backlogs(&self, store: &Store, visits: &mut [Visit], now: Timestamp) -> anyhow::Result<()> {
         let (mut clusters, mut read) = (BTreeSet::new(), Count::ZERO);
         for visit in visits.iter_mut().filter(|visit| visit.is_listed) {
             let status = &mut visit.summary.status;
@@ -281,7 +276,7 @@ impl Poller {
         if clusters.is_empty() {
             Ok(())
         } else {
-            self.notifier.announce_backlog(history, &Vec::from_iter(clusters), read, now)
+            self.notifier.announce_backlog(store, &Vec::from_iter(clusters), read, now)
         }
     }
 }

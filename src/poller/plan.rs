@@ -2,12 +2,16 @@
 
 use std::cmp::Reverse;
 
-use crate::history::{Checkpoint, LogState, LogStatus};
 use crate::source::Entry;
+use crate::store::{Checkpoint, LogState, LogStatus};
 use crate::units::{Millis, Timestamp};
 
 /// A log that fails through its own fault is given up after this many tries.
 pub const MOST_FAULTS: u32 = 5;
+/// A log whose last event is older than this is not downloaded for one new time.
+const LONG_DEAD: Millis = Millis::days(1);
+/// A restart renews the time of a dead log once, and a log that lives again changes in every pass.
+const RENEWALS_OF_LIVE_LOG: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -26,8 +30,10 @@ pub struct Task {
     pub checkpoint: Option<Checkpoint>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Planner {
     pub now: Timestamp,
+    pub first_listed: Timestamp,
     pub quiet_after: Millis,
     pub since: Option<Timestamp>,
     pub is_server: bool,
@@ -36,9 +42,35 @@ pub struct Planner {
 }
 
 impl Planner {
+    /// Takes note of a change that gives no reason to read the log. Returns whether `status` has changed.
+    pub fn pass_over(&self, entry: &Entry, status: &mut LogStatus) -> bool {
+        // What is left of a rolled log would make a worse record than the one there is.
+        if status.state == LogState::Waiting && entry.has_only_lost_parts_since(&status.version) {
+            status.state = LogState::Recorded;
+            return true;
+        }
+        let is_unfinished = self.is_server && status.state == LogState::Recorded && !entry.is_finished;
+        let Some(notes) = status
+            .notes
+            .as_mut()
+            .filter(|notes| is_unfinished && self.now.since(notes.last_event) > LONG_DEAD)
+        else {
+            return false;
+        };
+        if status.version == entry.version {
+            return std::mem::take(&mut notes.renewals) > 0;
+        }
+        notes.renewals += 1;
+        if notes.renewals < RENEWALS_OF_LIVE_LOG {
+            status.version.clone_from(&entry.version);
+        }
+        true
+    }
+
     pub fn step(&self, entry: &Entry, status: &LogStatus) -> Option<Step> {
-        let has_changed = status.version != entry.version;
-        if (status.state == LogState::Recorded && !has_changed)
+        let has_changed =
+            status.version != entry.version && !entry.has_only_lost_parts_since(&status.version);
+        if (matches!(status.state, LogState::Recorded | LogState::Archived) && !has_changed)
             || self.since.is_some_and(|since| entry.modified < since)
         {
             return None;
@@ -59,7 +91,7 @@ impl Planner {
         }
         if is_over {
             Some(Step::Record)
-        } else if has_changed {
+        } else if has_changed || status.state == LogState::Waiting {
             (!self.is_server || (is_due && !notes.is_batch)).then_some(Step::Watch)
         } else {
             (notes.is_streaming && status.state == LogState::Watched).then_some(Step::Recheck)
@@ -72,7 +104,7 @@ impl Planner {
 pub fn order(tasks: &mut [Task]) {
     tasks.sort_by_cached_key(|task| {
         let notes = task.status.notes.as_deref();
-        let failures = notes.map_or(0, |notes| notes.faults + notes.mishaps);
+        let failures = notes.map_or(0, |notes| notes.faults + notes.transient_failures);
         let last_read = notes.filter(|_| task.step != Step::Record).map(|notes| notes.last_read);
         let rank = if task.step == Step::Record { 2 * u8::from(task.status.is_backlog) } else { 1 };
         (failures, rank, last_read, Reverse(task.entry.modified))

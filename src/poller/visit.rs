@@ -1,13 +1,14 @@
 //! The account of one source in one pass: what it yields is stored and counted here.
 
 use super::Redo;
+use super::freshness::Freshness;
 use super::plan::Step;
 use super::work::Done;
 use crate::analysis::JobName;
-use crate::history::{History, LogState, SourceId, SourceStatus};
 use crate::rules::Finding;
 use crate::source::{Feed, SourceError};
-use crate::units::{Count, Millis, Timestamp};
+use crate::store::{LogState, Origin, SourceId, SourceStatus, Store};
+use crate::units::{Bytes, Count, Millis, Timestamp};
 
 /// A server with more applications than this is listed in full only now and then.
 const SMALL_LISTING: Count = Count(5000);
@@ -38,17 +39,22 @@ pub struct SourceSummary {
 pub struct PassSummary {
     pub sources: Vec<SourceSummary>,
     pub findings: Count,
-    pub dearest: Vec<(JobName, Finding)>,
+    pub costliest: Vec<(JobName, Finding)>,
     pub messages_sent: Count,
 }
 
 impl PassSummary {
-    /// Counts `findings`, of which the first is the dearest.
+    /// Counts `findings`, and keeps the costliest.
     pub fn add_findings(&mut self, job: &JobName, findings: &[Finding]) {
         self.findings += Count::of(findings.len());
-        self.dearest.extend(findings.first().map(|finding| (job.clone(), finding.clone())));
-        self.dearest.sort_by(|(_, a), (_, b)| a.cost.dearest_first(b.cost));
-        self.dearest.truncate(FINDINGS_IN_SUMMARY);
+        self.costliest.extend(
+            findings
+                .iter()
+                .min_by(|a, b| a.cost.costliest_first(b.cost))
+                .map(|finding| (job.clone(), finding.clone())),
+        );
+        self.costliest.sort_by(|(_, a), (_, b)| a.cost.costliest_first(b.cost));
+        self.costliest.truncate(FINDINGS_IN_SUMMARY);
     }
 }
 
@@ -58,23 +64,29 @@ pub struct Visit<'a> {
     pub id: SourceId,
     pub summary: SourceSummary,
     pub is_listed: bool,
+    /// Of a server that has been listed.
+    pub freshness: Option<Freshness>,
     last_error: Option<SourceError>,
     /// The source was down at the last pass, or a log has failed to download that never had before.
     is_suspect: bool,
 }
 
-pub fn begin_visit<'a>(history: &History, feed: &'a Feed, redo: Redo) -> anyhow::Result<Visit<'a>> {
-    let (id, mut status) = history.add_source(feed.source.address(), &feed.cluster)?;
+pub fn begin_visit<'a>(store: &Store, feed: &'a Feed, redo: Redo) -> anyhow::Result<Visit<'a>> {
+    let (id, mut status) = store.add_source(feed.source.address(), &feed.cluster)?;
     status.paused_until.take_if(|until| *until <= Timestamp::now());
-    for (_, state) in [(redo.failed, LogState::Failed), (redo.recorded, LogState::Recorded)]
-        .into_iter()
-        .filter(|(is_asked, _)| *is_asked)
+    for (_, state) in [
+        (redo.failed, LogState::Failed),
+        (redo.failed, LogState::Archived),
+        (redo.recorded, LogState::Recorded),
+    ]
+    .into_iter()
+    .filter(|(is_asked, _)| *is_asked)
     {
-        history.requeue(id, state)?;
+        store.requeue(id, state)?;
     }
     let is_suspect = status.error.is_some();
     let summary = SourceSummary { name: feed.name.clone(), status, ..SourceSummary::default() };
-    Ok(Visit { feed, id, summary, is_listed: false, last_error: None, is_suspect })
+    Ok(Visit { feed, id, summary, is_listed: false, freshness: None, last_error: None, is_suspect })
 }
 
 /// The end time from which a large server is listed. `None` asks for everything.
@@ -109,6 +121,17 @@ impl Visit<'_> {
         }
     }
 
+    /// A few objects that the login may not read are their own matter. All of them are the source's.
+    pub fn check_access(&mut self) {
+        let has_never_read =
+            self.summary.status.bytes_read == Bytes::ZERO && self.summary.status.error.is_none();
+        if let Some(error) =
+            self.last_error.take_if(|error| matches!(error, SourceError::Forbidden(_)) && has_never_read)
+        {
+            self.fail(&error);
+        }
+    }
+
     pub fn is_current(&self) -> bool {
         self.is_listed
             && self.summary.status.error.is_none()
@@ -117,8 +140,8 @@ impl Visit<'_> {
     }
 }
 
-pub fn store(
-    history: &History,
+pub fn save(
+    store: &Store,
     visit: &mut Visit,
     pass: &mut PassSummary,
     step: Step,
@@ -131,17 +154,18 @@ pub fn store(
         visit.last_error = Some(error);
         return Ok(());
     }
-    history.save_log(visit.id, &done.key, &done.status)?;
+    store.save_log(visit.id, &done.key, &done.status)?;
     if let Some(checkpoint) = &done.checkpoint {
-        history.save_checkpoint(visit.id, &done.key, checkpoint.as_ref())?;
+        store.save_checkpoint(visit.id, &done.key, checkpoint.as_ref())?;
     }
     if step == Step::Record {
         summary.status.waiting = summary.status.waiting - Count::ONE;
         summary.status.backlog_waiting =
             summary.status.backlog_waiting - Count(done.status.is_backlog.into());
     }
+    summary.status.archived += Count((done.status.state == LogState::Archived).into());
     if let Some(error) = done.error {
-        visit.is_suspect |= done.status.notes.is_some_and(|notes| notes.mishaps == 1);
+        visit.is_suspect |= done.status.notes.is_some_and(|notes| notes.transient_failures == 1);
         summary.failed += Count::ONE;
         summary.status.errors += Count::ONE;
         summary
@@ -155,12 +179,12 @@ pub fn store(
         }
     }
     for record in done.records {
-        if history.record(
-            &visit.feed.cluster,
-            &record,
-            done.status.is_backlog && !is_dry_run,
-            Timestamp::now(),
-        )? {
+        let origin = Origin {
+            source: visit.id,
+            cluster: &visit.feed.cluster,
+            former_clusters: &summary.status.former_clusters,
+        };
+        if store.record(origin, &record, done.status.is_backlog && !is_dry_run, Timestamp::now())? {
             summary.analyzed += Count::ONE;
             summary.status.backlog_read += Count(done.status.is_backlog.into());
             pass.add_findings(&record.report.run.job, &record.report.findings);

@@ -11,7 +11,7 @@ pub fn document(comparison: &Comparison) -> Document {
         format!("{} ({}) against {} ({})", after.app_name, after.app_id, before.app_name, before.app_id);
     let mut blocks = vec![Block::Title(title), Block::Paragraph(headline(comparison))];
     for side in [before, after] {
-        let failed = (side.outcome == crate::application::Outcome::Failed).then(|| "it failed".to_owned());
+        let failed = (side.outcome == crate::model::Outcome::Failed).then(|| "it failed".to_owned());
         let caveats: Vec<_> = failed.into_iter().chain(side.incomplete_reasons.iter().cloned()).collect();
         blocks.extend(
             (!caveats.is_empty()).then(|| {

@@ -12,11 +12,13 @@ pub enum Block {
     Warning(String),
     /// ignis's own Markdown, never text from a log.
     Prose(&'static str),
+    /// ignis's own PySpark, with a caption.
+    Code(&'static str, &'static str),
     Bullets(Vec<String>),
     Table(Table),
-    /// A numbered fix, with lines to paste.
+    /// The fix for the findings with these numbers, with lines to paste.
     Fix {
-        number: usize,
+        numbers: Vec<usize>,
         label: String,
         text: String,
         lines: Vec<String>,
@@ -48,3 +50,13 @@ impl Cell {
 }
 
 pub type Document = Vec<Block>;
+
+/// Such as "data-skew (also for 3 and 4)".
+pub fn fix_label(label: &str, numbers: &[usize]) -> String {
+    let others: Vec<_> = numbers.iter().skip(1).map(ToString::to_string).collect();
+    if others.is_empty() {
+        label.to_owned()
+    } else {
+        format!("{label} (also for {})", crate::text::list(&others, 10))
+    }
+}

@@ -1,9 +1,9 @@
 //! Lines in log4j's usual layout: ISO time, level, logger, message.
 
 use crate::analysis::Report;
-use crate::application::{Happening, HappeningKind};
+use crate::model::{ProgressEvent, ProgressKind};
 use crate::rules::{Finding, Severity};
-use crate::text::one_line;
+use crate::text::{Masked, one_line};
 use crate::units::Timestamp;
 
 pub fn line(time: Timestamp, severity: Severity, logger: &str, message: &str) -> String {
@@ -15,26 +15,28 @@ pub fn line(time: Timestamp, severity: Severity, logger: &str, message: &str) ->
     format!("{} {level} {logger}: {}\n", time.iso(), one_line(message))
 }
 
-pub fn happening(happening: &Happening) -> String {
-    let numbers = |numbers: &std::collections::BTreeMap<String, f64>| {
+pub fn progress(progress: &ProgressEvent) -> String {
+    let numbers = |numbers: &std::collections::BTreeMap<Masked, f64>| {
         numbers.iter().map(|(name, value)| format!(" {name}={value}")).collect::<String>()
     };
     let after = |word: &str, text: &Option<String>| {
         text.as_ref().map(|text| format!("{word}{text}")).unwrap_or_default()
     };
-    let (logger, error, message) = match &happening.kind {
-        HappeningKind::ApplicationStarted { app_id, app_name } => {
+    let (logger, error, message) = match &progress.kind {
+        ProgressKind::ApplicationStarted { app_id, app_name } => {
             ("application", &None, format!("Application {app_name} ({app_id}) started"))
         }
-        HappeningKind::ApplicationEnded => ("application", &None, "Application ended".to_owned()),
-        HappeningKind::JobStarted { job_id, description } => {
-            ("job", &None, format!("Job {job_id} started{}", after(": ", description)))
-        }
-        HappeningKind::JobEnded { job_id, result, error } => {
+        ProgressKind::ApplicationEnded => ("application", &None, "Application ended".to_owned()),
+        ProgressKind::JobStarted { job_id, description } => (
+            "job",
+            &None,
+            format!("Job {job_id} started{}", after(": ", &description.as_ref().map(Masked::to_string))),
+        ),
+        ProgressKind::JobEnded { job_id, result, error } => {
             ("job", error, format!("Job {job_id} ended: {result}"))
         }
-        HappeningKind::QueryStarted { query } => ("query", &None, format!("Query {query} started")),
-        HappeningKind::QueryProgress { query, batch_id, rows, duration_ms, observed } => (
+        ProgressKind::QueryStarted { query } => ("query", &None, format!("Query {query} started")),
+        ProgressKind::QueryProgress { query, batch_id, rows, duration_ms, observed } => (
             "query",
             &None,
             format!(
@@ -44,18 +46,13 @@ pub fn happening(happening: &Happening) -> String {
                 numbers(observed)
             ),
         ),
-        HappeningKind::QueryTerminated { query, error } => {
+        ProgressKind::QueryTerminated { query, error } => {
             ("query", error, format!("Query {query} terminated"))
         }
-        HappeningKind::Custom { class, fields } => ("event", &None, format!("{class}{}", numbers(fields))),
+        ProgressKind::Custom { class, fields } => ("event", &None, format!("{class}{}", numbers(fields))),
     };
     let severity = if error.is_some() { Severity::Error } else { Severity::Info };
-    line(
-        happening.time,
-        severity,
-        &format!("ignis.{logger}"),
-        &format!("{message}{}", after(" with ", error)),
-    )
+    line(progress.time, severity, &format!("ignis.{logger}"), &format!("{message}{}", after(" with ", error)))
 }
 
 pub fn finding(finding: &Finding, time: Timestamp) -> String {

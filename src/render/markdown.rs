@@ -1,6 +1,6 @@
 //! A document as GitHub-flavoured Markdown.
 
-use super::document::{Block, Table};
+use super::document::{Block, Table, fix_label};
 use crate::text::one_line;
 
 pub fn render(blocks: &[Block]) -> String {
@@ -10,15 +10,16 @@ pub fn render(blocks: &[Block]) -> String {
         Block::Paragraph(text) | Block::Note(text) => escape(text),
         Block::Warning(text) => format!("> **{}**", escape(text)),
         Block::Prose(markdown) => (*markdown).to_owned(),
+        Block::Code(caption, code) => format!("{caption}:\n\n```python\n{code}\n```"),
         Block::Bullets(items) => {
             items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
         }
         Block::Table(table) => table_of(table),
-        Block::Fix { number, label, text, lines } => {
+        Block::Fix { numbers, label, text, lines } => {
             let pasted: String =
                 lines.iter().map(|line| format!("\n   {}", one_line(line).replace('`', "'"))).collect();
             let code = if lines.is_empty() { String::new() } else { format!("\n\n   ```{pasted}\n   ```") };
-            format!("{number}. **{}**: {}{code}", escape(label), escape(text))
+            format!("{}. **{}**: {}{code}", numbers[0], escape(&fix_label(label, numbers)), escape(text))
         }
     };
     blocks.iter().map(block).collect::<Vec<_>>().join("\n\n") + "\n"

@@ -1,11 +1,16 @@
 //! What a report says, in order.
 
 use super::document::{Block, Cell, Document, Table};
+use super::time;
 use crate::analysis::{Report, StreamReport};
-use crate::application::Outcome;
+use crate::model::Outcome;
 use crate::rules::Finding;
 use crate::text::list;
-use crate::units::{Count, Millis, core_time, percent};
+use crate::units::{Count, Millis, core_time, percent, rate};
+
+const WORK_LISTED: usize = 5;
+/// A smaller share of the run is not worth a line.
+const LEAST_SAVING: f64 = 0.005;
 
 pub fn document(report: &Report) -> Document {
     let run = &report.run;
@@ -14,16 +19,16 @@ pub fn document(report: &Report) -> Document {
         Block::Paragraph(overview(report).join("\n")),
     ];
     blocks.extend(shortcomings(report).map(Block::Warning));
+    let account = time::account(report);
+    if !account.is_empty() {
+        blocks.extend([Block::Heading("Where the time went".into()), Block::Bullets(account)]);
+    }
+    blocks.extend(time::longest_work(report, WORK_LISTED));
     if report.findings.is_empty() {
         blocks.push(Block::Paragraph(verdict_without_findings(report).to_owned()));
     } else {
         blocks.push(findings_table(&report.findings, true));
-        blocks.extend(report.findings.iter().zip(1..).map(|(finding, number)| Block::Fix {
-            number,
-            label: finding.rule.to_string(),
-            text: finding.recommendation.clone(),
-            lines: finding.details.settings.iter().map(ToString::to_string).collect(),
-        }));
+        blocks.extend(fixes(&report.findings));
     }
     if !run.minor_findings.is_empty() {
         blocks.extend([Block::Heading("Minor findings".into()), findings_table(&run.minor_findings, false)]);
@@ -72,23 +77,58 @@ pub fn overview(report: &Report) -> Vec<String> {
             .unwrap_or_default()
     };
     let mut lines = vec![format!(
-        "{outcome} {}: {}{}, cores {} busy, {} in {}.",
+        "{outcome} {}: {}{}, {}, {} in {}.",
         summary.duration(),
         core_time(summary.core_seconds),
         money(summary.core_seconds),
-        percent(summary.busy_ratio),
+        summary
+            .busy_ratio
+            .map_or("use of cores unknown".to_owned(), |busy| format!("cores {} busy", percent(busy))),
         summary.totals.tasks.noun("task"),
         summary.stages.noun("stage"),
     )];
     let avoidable = summary.avoidable;
-    if avoidable.core_seconds > summary.core_seconds / 200.0 {
-        let share = percent(avoidable.core_seconds / summary.core_seconds.max(avoidable.core_seconds));
-        lines.push(format!(
-            "Could save about {avoidable}{}, which is {share} of the run.",
-            money(avoidable.core_seconds)
-        ));
-    }
+    let shares = [
+        (avoidable.wall().to_string(), avoidable.wall() / summary.duration(), "its time"),
+        (
+            core_time(avoidable.core_seconds) + &money(avoidable.core_seconds),
+            avoidable.core_time() / summary.whole().core_time(),
+            "its core time",
+        ),
+    ];
+    let savings = shares.into_iter().filter(|(_, share, _)| *share >= LEAST_SAVING);
+    let savings: Vec<_> = savings
+        .map(|(amount, share, whole)| format!("{amount}, {} of {whole}", percent(share.min(1.0))))
+        .collect();
+    lines.extend((!savings.is_empty()).then(|| format!("Could save about {}.", savings.join(", and "))));
     lines
+}
+
+/// For each finding, the index of the first one with the very same fix, which may be itself.
+pub fn first_with_same_fix(findings: &[Finding]) -> Vec<usize> {
+    let is_same = |a: &Finding, b: &Finding| {
+        (&a.rule, &a.recommendation, &a.details.settings) == (&b.rule, &b.recommendation, &b.details.settings)
+    };
+    findings
+        .iter()
+        .map(|finding| findings.iter().position(|first| is_same(first, finding)).unwrap_or_default())
+        .collect()
+}
+
+fn fixes(findings: &[Finding]) -> Vec<Block> {
+    let firsts = first_with_same_fix(findings);
+    let fix = |(index, finding): (usize, &Finding)| Block::Fix {
+        numbers: firsts
+            .iter()
+            .zip(1..)
+            .filter(|(first, _)| **first == index)
+            .map(|(_, number)| number)
+            .collect(),
+        label: finding.rule.to_string(),
+        text: finding.recommendation.clone(),
+        lines: finding.details.settings.iter().map(ToString::to_string).collect(),
+    };
+    findings.iter().enumerate().filter(|(index, _)| firsts[*index] == *index).map(fix).collect()
 }
 
 pub fn shortcomings(report: &Report) -> Option<String> {
@@ -112,22 +152,40 @@ pub fn unchecked(report: &Report) -> Vec<String> {
         let rules: Vec<_> = group.iter().map(|unchecked| unchecked.rule.as_str()).collect();
         format!("Not checked: {} ({}).", list(&rules, 20), group[0].reason)
     });
-    let ratio = report.run.unexamined_ratio;
-    let dropped = (ratio >= 0.01).then(|| {
-        format!("Not checked: the cheapest of very many stages, with {} of the task time.", percent(ratio))
-    });
-    groups.chain(dropped).collect()
+    let omitted = report
+        .run
+        .omitted
+        .iter()
+        .map(|what| format!("Too many to list, though the totals include them: {what}."));
+    groups.chain(omitted).collect()
+}
+
+/// The stages of its costliest places.
+fn stages_of(finding: &Finding) -> String {
+    const LISTED: usize = 3;
+    let others = finding
+        .details
+        .places
+        .iter()
+        .filter_map(|place| place.stage_id)
+        .filter(|&id| Some(id) != finding.stage_id);
+    let mut ids: Vec<_> = finding.stage_id.into_iter().chain(others).map(|id| id.to_string()).collect();
+    ids.dedup();
+    match ids.len() {
+        0 => "-".to_owned(),
+        1..=LISTED => ids.join("\n"),
+        _ => ids[..LISTED].join("\n") + "\n…",
+    }
 }
 
 pub fn findings_table(findings: &[Finding], is_numbered: bool) -> Block {
     let skip = usize::from(!is_numbered);
     let row = |(finding, number): (&Finding, usize)| {
-        let stage = finding.stage_id.map_or("-".to_owned(), |id| id.to_string());
         let cells = [
             Cell::new(number),
             Cell::of_severity(finding.severity),
-            Cell::new(finding.rule),
-            Cell::new(stage),
+            Cell::new(&finding.rule),
+            Cell::new(stages_of(finding)),
             Cell::new(&finding.message),
             Cell::new(finding.cost.to_string().replace(", ", "\n")),
         ];
@@ -159,9 +217,10 @@ pub fn stream_facts(stream: &StreamReport) -> Vec<String> {
             stream.input_rows.noun("row")
         ),
         format!(
-            "Rows a second: {} arriving, {} processed",
-            Count::ONE.times(stream.input_rows_per_second),
-            Count::ONE.times(stream.processed_rows_per_second)
+            "Arriving: {}; read: {}; processed while a batch runs: {}",
+            rate(stream.arriving_rows_per_second),
+            rate(stream.input_rows_per_second),
+            rate(stream.processed_rows_per_second)
         ),
         format!("Batch time: {}{}", Millis::from_seconds(stream.batch_seconds), phases.concat()),
     ];
@@ -176,7 +235,11 @@ pub fn stream_facts(stream: &StreamReport) -> Vec<String> {
             stream.dropped_rows.noun("late row")
         )
     }));
-    facts.extend(stream.lag_offsets.map(|lag| format!("Lag: {}", lag.noun("offset"))));
+    let catch_up =
+        stream.catch_up_seconds.map(|time| format!(", caught up in about {}", Millis::from_seconds(time)));
+    facts.extend(
+        stream.lag_offsets.map(|lag| format!("Lag: {}{}", lag.noun("offset"), catch_up.unwrap_or_default())),
+    );
     facts.extend(stream.observed_metrics.iter().map(|(name, value)| format!("Observed {name}: {value}")));
     facts
 }

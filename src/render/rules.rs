@@ -1,7 +1,7 @@
 //! The list of rules, and the explanation of one.
 
 use super::document::{Block, Cell, Document, Table};
-use crate::rules::{RULES, Rule, RuleSettings};
+use crate::rules::{RULES, Rule, RuleSettings, Thresholds};
 
 pub fn severities(rule: &Rule) -> String {
     rule.severities.iter().map(|severity| severity.as_str()).collect::<Vec<_>>().join(", ")
@@ -9,8 +9,8 @@ pub fn severities(rule: &Rule) -> String {
 
 pub fn list(settings: &RuleSettings) -> Document {
     let row = |rule: &&Rule| {
-        let severity = if settings.is_on(rule.id) { severities(rule) } else { "off".to_owned() };
-        vec![Cell::new(rule.id), Cell::new(severity), Cell::new((rule.fires_when)(&settings.thresholds))]
+        let severity = if settings.is_on(&rule.id) { severities(rule) } else { "off".to_owned() };
+        vec![Cell::new(&rule.id), Cell::new(severity), Cell::new((rule.fires_when)(&settings.thresholds))]
     };
     vec![Block::Table(Table {
         header: vec!["Rule", "Severity", "Fires when"],
@@ -22,13 +22,19 @@ pub fn list(settings: &RuleSettings) -> Document {
 pub fn explanation(rule: &Rule, settings: &RuleSettings) -> Document {
     let when =
         format!("Fires when {}. Severity: {}.", (rule.fires_when)(&settings.thresholds), severities(rule));
-    vec![Block::Heading(rule.id.to_string()), Block::Paragraph(when), Block::Prose(rule.explanation)]
+    vec![
+        Block::Heading(rule.id.to_string()),
+        Block::Paragraph(when),
+        Block::Prose(rule.explanation),
+        Block::Code("Before", rule.example.before),
+        Block::Code("After", rule.example.after),
+    ]
 }
 
 /// The whole rule reference, as in `docs/rules.md`.
 pub fn reference(settings: &RuleSettings) -> Document {
-    let thresholds = settings.thresholds.entries().into_iter().map(|(key, value, meaning)| {
-        vec![Cell::new(format!("`{key}`")), Cell::new(value), Cell::new(meaning)]
+    let thresholds = Thresholds::ALL.iter().zip(settings.thresholds.values()).map(|(threshold, value)| {
+        vec![Cell::new(format!("`{}`", threshold.key)), Cell::new(value), Cell::new(threshold.meaning)]
     });
     let mut blocks = vec![
         Block::Title("Rules".into()),

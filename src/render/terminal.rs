@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 
-use super::document::{Block, Cell, Table};
+use super::document::{Block, Cell, Table, fix_label};
 use crate::rules::Severity;
 use crate::text::one_line;
 
@@ -34,9 +34,18 @@ pub fn render(blocks: &[Block], width: usize) -> String {
             Block::Bullets(items) => {
                 lines.extend(items.iter().flat_map(|item| wrap(item, width, "  ", "    ")))
             }
+            Block::Code(caption, code) => {
+                lines.push(format!("{caption}:"));
+                lines.extend(code.lines().map(|line| format!("    {line}")));
+            }
             Block::Table(table) => lines.extend(table_lines(table, width)),
-            Block::Fix { number, label, text, lines: pasted } => {
-                let wrapped = wrap(&format!("{label}: {text}"), width, &format!("{number}. "), "   ");
+            Block::Fix { numbers, label, text, lines: pasted } => {
+                let wrapped = wrap(
+                    &format!("{}: {text}", fix_label(label, numbers)),
+                    width,
+                    &format!("{}. ", numbers[0]),
+                    "   ",
+                );
                 lines.extend(wrapped.iter().enumerate().map(|(row, line)| {
                     if row == 0 { line.replacen(label, &paint(label, BOLD), 1) } else { line.clone() }
                 }));

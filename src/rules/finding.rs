@@ -1,14 +1,16 @@
-//! What a rule reports.
+//! A fault as reports give it.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Rule, RuleId};
-use crate::application::{Application, Failure, Node, NodeIndex, Stage, StageKey};
+use super::failure::job_failed;
+use super::stream::stream_stalled;
+use super::{Identity, Observation, RuleId, Unit};
 use crate::eventlog::event::{QueryId, StageId};
-use crate::text::{Fingerprint, shorten};
+use crate::model::{Cost, NodeIndex, Place, StageKey};
+use crate::text::{Fingerprint, capitalize};
 use crate::units::{Count, rounded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -40,9 +42,6 @@ impl fmt::Display for Severity {
 pub struct Setting {
     pub key: String,
     pub value: String,
-    /// The fix needs at most this value. Otherwise it needs at least this value.
-    #[serde(skip)]
-    pub is_upper_bound: bool,
 }
 
 impl fmt::Display for Setting {
@@ -64,20 +63,30 @@ pub struct Finding {
     pub cost: Cost,
     #[serde(flatten)]
     pub details: Details,
-    #[serde(skip)]
-    pub(super) notes: Notes,
 }
 
 /// The fields that reports of the Python spark-ignis do not have.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
-    /// How often the same fault occurred at the same place. The message describes the dearest.
+    /// Tells apart the faults that one rule finds.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub kind: String,
+    /// How often the fault occurred. The message describes the costliest occurrence.
     pub count: Count,
+    /// The costliest few, if it occurred more than once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<FindingPlace>,
+    /// The rules whose findings have this one's cause, and are not listed apart.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub symptoms: Vec<RuleId>,
     pub settings: Vec<Setting>,
     pub evidence: BTreeMap<String, f64>,
+    pub evidence_units: BTreeMap<String, Unit>,
     /// Names this fault at this place in every run of the job.
     pub fingerprint: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodePosition>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage_attempt: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,164 +99,175 @@ pub struct Details {
     /// The words of an exception, which the message quotes after a colon. They can hold rows of data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exception_text: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stack_trace: Vec<String>,
+    /// It comes from a state file of format 1, in which places had other fingerprints.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_migrated: bool,
 }
 
-/// What a rule tells the engine about a finding.
-#[derive(Clone, Debug, Default)]
-pub struct Notes {
-    pub place: Fingerprint,
-    /// Keeps apart places that only a line number tells apart.
-    pub site: Fingerprint,
-    pub is_minor_if_cheap: bool,
-    /// Findings of other rules that have this one's cause.
-    pub explains: Vec<(RuleId, StageKey)>,
-    pub explained: Vec<RuleId>,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FindingPlace {
+    pub stage_id: Option<StageId>,
+    pub query_id: Option<QueryId>,
+    pub name: String,
+    pub cost: Cost,
+}
+
+impl FindingPlace {
+    pub(super) fn new(place: &Place, cost: Cost) -> Self {
+        let stage_id = place.stage.map(|stage| stage.id);
+        Self { stage_id, query_id: place.query, name: place.label(), cost: cost.rounded() }
+    }
+}
+
+/// Where a finding stands among the calls of one action in one file. Lines move from one version of
+/// a job to the next, and their order mostly does not.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CodePosition {
+    /// Names the fault at any of those calls.
+    pub group: String,
+    pub line: u32,
+    /// How many of the calls stand above it, and how many there are.
+    pub rank: usize,
+    pub calls: usize,
 }
 
 impl Finding {
-    /// A warning about the application as a whole.
-    pub(super) fn new(rule: &Rule, message: impl Into<String>) -> Self {
+    /// Puts one occurrence into words.
+    pub(super) fn new(observation: &Observation, cost: Cost) -> Self {
+        let (place, fault) = (&observation.place, observation.fault.explain());
+        let has_place = place.stage.is_some() || place.query.is_some();
+        let evidence = fault.evidence();
+        let failure = fault.failure();
+        let is_located = has_place || matches!(observation.identity, Identity::Operator | Identity::Action);
         Self {
-            rule: rule.id,
-            severity: Severity::Warning,
-            stage_id: None,
-            stage_name: None,
-            message: message.into(),
-            recommendation: String::new(),
-            cost: Cost::default(),
-            details: Details { count: Count::ONE, ..Details::default() },
-            notes: Notes::default(),
-        }
-        .at_place(Fingerprint::default())
-    }
-
-    /// A warning about a stage.
-    pub(super) fn in_stage(rule: &Rule, app: &Application, stage: &Stage, what: impl fmt::Display) -> Self {
-        Self::at_node(rule, app, stage, app.main_node(stage), what)
-    }
-
-    /// A warning about one node of a stage's plan.
-    pub(super) fn at_node(
-        rule: &Rule,
-        app: &Application,
-        stage: &Stage,
-        node: Option<&Node>,
-        what: impl fmt::Display,
-    ) -> Self {
-        let label = app.label(stage);
-        let site = stage.site.as_deref().map(|site| format!("'{}'", shorten(site, 80)));
-        let within =
-            node.zip(stage.query).map(|(node, query)| format!("the {} in query {query}", node.describe()));
-        let place = match [within, site].into_iter().flatten().collect::<Vec<_>>().join(", ") {
-            place if place.is_empty() && label.is_empty() => String::new(),
-            place if place.is_empty() => format!(" ({label})"),
-            place => format!(" ({place})"),
-        };
-        let mut finding = Self::new(rule, format!("Stage {}{place}: {what}", stage.key.id));
-        (finding.stage_id, finding.stage_name) = (Some(stage.key.id), Some(label));
-        finding.details.stage_attempt = Some(stage.key.attempt);
-        finding.details.query_id = stage.query;
-        finding.details.plan_node = node.map(|node| node.index);
-        finding.details.count = stage.repeats;
-        finding.notes.site =
-            Fingerprint::of(stage.site.as_deref().filter(|site| *site == stage.name).unwrap_or_default());
-        finding.at_place(stage.place)
-    }
-
-    pub(super) fn at_place(mut self, place: Fingerprint) -> Self {
-        self.notes.place = place.with(self.rule.as_str());
-        self.details.fingerprint = self.notes.place.to_string();
-        self
-    }
-
-    /// Tells apart faults that one rule can find at one place.
-    pub(super) fn of_kind(self, kind: &str) -> Self {
-        let place = self.notes.place.with(kind);
-        self.at_place(place)
-    }
-
-    /// Makes findings with the same `identity` one, in whichever stages they are.
-    pub(super) fn identified_by(mut self, identity: Fingerprint) -> Self {
-        self.notes.site = Fingerprint::default();
-        self.at_place(identity)
-    }
-
-    pub(super) fn severity(self, severity: Severity) -> Self {
-        Self { severity, ..self }
-    }
-
-    pub(super) fn costing(self, cost: Cost) -> Self {
-        Self { cost, ..self }
-    }
-
-    pub(super) fn minor_if_cheap(mut self) -> Self {
-        self.notes.is_minor_if_cheap = true;
-        self
-    }
-
-    pub(super) fn fix(self, recommendation: impl Into<String>) -> Self {
-        Self { recommendation: recommendation.into(), ..self }
-    }
-
-    pub(super) fn settings(mut self, settings: impl IntoIterator<Item = Setting>) -> Self {
-        self.details.settings.extend(settings);
-        self
-    }
-
-    pub(super) fn evidence<const N: usize>(mut self, numbers: [(&str, f64); N]) -> Self {
-        self.details.evidence.extend(numbers.map(|(name, number)| (name.to_owned(), rounded(number))));
-        self
-    }
-
-    pub(super) fn on_host(mut self, host: &str) -> Self {
-        self.details.host = Some(host.to_owned()).filter(|host| !host.is_empty());
-        self
-    }
-
-    pub(super) fn quoting(mut self, failure: &Failure) -> Self {
-        self.details.exception_text = Some(failure.text.clone()).filter(|text| !text.is_empty());
-        self.message.extend(self.details.exception_text.iter().map(|text| format!(": {text}")));
-        self
-    }
-
-    /// Says that findings of these rules at this finding's stage have the same cause.
-    pub(super) fn explains<'a>(self, rules: impl IntoIterator<Item = &'a Rule>) -> Self {
-        match self.stage() {
-            Some(stage) => self.explains_at(stage, rules),
-            None => self,
+            rule: observation.fault.rule().id.clone(),
+            severity: observation.severity,
+            stage_id: place.stage.map(|stage| stage.id),
+            stage_name: place.stage.map(|_| place.label()),
+            message: match (has_place, is_located && !place.label().is_empty()) {
+                (true, _) => format!("{place}: {}", fault.what()),
+                (false, true) => format!("{}: {}", capitalize(&place.label()), fault.what()),
+                (false, false) => fault.what(),
+            },
+            recommendation: fault.fix(),
+            cost: cost.rounded(),
+            details: Details {
+                kind: fault.kind().to_owned(),
+                count: Count::ONE,
+                evidence: evidence
+                    .iter()
+                    .map(|measure| (measure.name.to_owned(), rounded(measure.value)))
+                    .collect(),
+                evidence_units: evidence
+                    .iter()
+                    .map(|measure| (measure.name.to_owned(), measure.unit))
+                    .collect(),
+                fingerprint: observation.fingerprint().to_string(),
+                stage_attempt: place.stage.map(|stage| stage.attempt),
+                query_id: place.query,
+                plan_node: place.node,
+                host: fault.host().map(ToString::to_string).filter(|host| !host.is_empty()),
+                exception_text: failure
+                    .map(|failure| failure.text.to_string())
+                    .filter(|text| !text.is_empty()),
+                stack_trace: failure
+                    .iter()
+                    .flat_map(|failure| &failure.stack_trace)
+                    .map(ToString::to_string)
+                    .collect(),
+                ..Details::default()
+            },
         }
     }
 
-    pub(super) fn explains_at<'a>(
-        mut self,
-        stage: StageKey,
-        rules: impl IntoIterator<Item = &'a Rule>,
-    ) -> Self {
-        self.notes.explains.extend(rules.into_iter().map(|rule| (rule.id, stage)));
-        self
+    pub(super) fn place_in_code(&mut self, group: Fingerprint, line: u32, lines: &[u32]) {
+        let rank = lines.iter().filter(|&&other| other < line).count();
+        // Past the lines that are remembered, only the line itself tells two calls apart.
+        let mark = if lines.contains(&line) { rank as u64 } else { u64::from(line) << 32 };
+        self.details.fingerprint = group.and(Fingerprint(mark)).to_string();
+        self.details.code = Some(CodePosition { group: group.to_string(), line, rank, calls: lines.len() });
     }
 
-    /// Whether both are the same fault at the same place, in whichever runs.
-    pub fn is_same_fault(&self, other: &Self) -> bool {
-        self.details.fingerprint == other.details.fingerprint
+    /// How well `other`, of another run, fits as the same fault at the same place. `None` if it does not.
+    pub fn likeness(&self, other: &Self) -> Option<u8> {
+        match (&self.details.code, &other.details.code) {
+            (Some(own), Some(other)) if own.group != other.group => None,
+            (Some(own), Some(other)) if own.calls == other.calls => {
+                (own.rank == other.rank).then_some(if own.line == other.line { 4 } else { 3 })
+            }
+            // Calls were added or removed, so the ranks have shifted.
+            (Some(own), Some(other)) if own.line == other.line => Some(2),
+            (Some(own), Some(other)) => {
+                (own.rank.abs_diff(other.rank) <= own.calls.abs_diff(other.calls)).then_some(1)
+            }
+            _ if self.details.is_migrated || other.details.is_migrated => self
+                .rules()
+                .any(|rule| other.rules().any(|own| own == rule))
+                .then(|| u8::from(self.rule == other.rule) + u8::from(self.stage_name == other.stage_name)),
+            _ => (self.details.fingerprint == other.details.fingerprint).then_some(4),
+        }
+    }
+
+    /// For each of `new`, the index of the same fault among `old`. None is used twice.
+    pub fn pair(old: &[&Self], new: &[&Self]) -> Vec<Option<usize>> {
+        let mut candidates = Vec::new();
+        for (new_index, finding) in new.iter().enumerate() {
+            let alike =
+                old.iter().enumerate().filter_map(|(index, old)| Some((old.likeness(finding)?, index)));
+            candidates.extend(alike.map(|(likeness, index)| (std::cmp::Reverse(likeness), new_index, index)));
+        }
+        candidates.sort_unstable();
+        let mut pairs = vec![None; new.len()];
+        for (_, new_index, old_index) in candidates {
+            if pairs[new_index].is_none() && !pairs.contains(&Some(old_index)) {
+                pairs[new_index] = Some(old_index);
+            }
+        }
+        pairs
+    }
+
+    /// Its rule, and those of its symptoms.
+    pub fn rules(&self) -> impl Iterator<Item = &RuleId> {
+        std::iter::once(&self.rule).chain(&self.details.symptoms)
     }
 
     /// Whether something broke, which is news whatever it cost.
     pub fn is_failure(&self) -> bool {
-        self.severity == Severity::Error || self.rule == super::failure::job_failed::RULE.id
+        self.severity == Severity::Error || self.rules().any(|rule| *rule == job_failed::RULE.id)
+    }
+
+    pub fn failure_among_symptoms(&self) -> Option<&RuleId> {
+        self.details.symptoms.iter().find(|rule| **rule == job_failed::RULE.id)
+    }
+
+    pub fn is_silent_stream(&self) -> bool {
+        self.rule == stream_stalled::RULE.id && self.severity == Severity::Error
+    }
+
+    /// Failures first, then by the share of the run that a fix would save.
+    pub fn sort(findings: &mut [Self], whole: Cost) {
+        findings.sort_by(|a, b| {
+            let is_error = |finding: &Self| finding.severity == Severity::Error;
+            let by_share = b.cost.share_of(whole).total_cmp(&a.cost.share_of(whole));
+            is_error(b).cmp(&is_error(a)).then(by_share).then(b.severity.cmp(&a.severity))
+        });
     }
 
     pub fn stage(&self) -> Option<StageKey> {
         self.stage_id.map(|id| StageKey { id, attempt: self.details.stage_attempt.unwrap_or(0) })
     }
 
-    /// The message as it may leave the machine.
-    pub fn message_without_exception_text(&self) -> String {
-        let quoted = self
-            .details
-            .exception_text
-            .as_ref()
-            .and_then(|text| self.message.rsplit_once(&format!(": {text}")));
-        quoted.map_or_else(|| self.message.clone(), |(before, after)| format!("{before}{after}"))
+    /// The finding as it may leave the machine.
+    pub fn without_exception_text(mut self) -> Self {
+        let text = self.details.exception_text.take();
+        if let Some((before, after)) = text.and_then(|text| self.message.rsplit_once(&format!(": {text}"))) {
+            self.message = format!("{before}{after}");
+        }
+        self.details.stack_trace.clear();
+        self
     }
 }

@@ -1,61 +1,43 @@
-//! The rules, one to a file. They are pure functions of an application, or of a job's past runs.
+//! The rules, one to a file, and the engine that runs them.
+//!
+//! A rule looks at work that has ended, or at the whole run. It describes a fault as data, and
+//! claims the part of the account of time that a fix would save. No rule sees another's results.
 
 mod advice;
-mod cost;
+mod catalog;
+mod check;
+mod driver;
 mod engine;
+mod evidence;
 mod failure;
 mod finding;
 pub mod history;
+mod id;
+mod observation;
 mod plan;
+mod repeat;
 mod resource;
 mod stage;
 mod stream;
 mod thresholds;
 
-use std::fmt;
+use serde::Serialize;
 
-use serde::{Deserialize, Serialize};
+pub use catalog::RULES;
+pub use engine::{Judge, Unchecked, Verdict};
+pub use evidence::Unit;
+pub use finding::{CodePosition, Finding, FindingPlace, Setting, Severity};
+pub use id::RuleId;
+pub use thresholds::{Threshold, ThresholdChanges, Thresholds};
 
-pub use cost::Cost;
-pub use engine::{Check, Unchecked, Verdict, check};
-pub use finding::{Finding, Setting, Severity};
-pub use stage::worst_skew_ratio;
-pub use thresholds::{ThresholdChanges, Thresholds};
+use advice::{Advice, Advise};
+use catalog::{Fault, Memory};
+use check::{Check, RunCheck, StageCheck, WorkCheck};
+use evidence::{Measure, Share, evidence};
+use observation::{Claim, Explain, Identity, Observation, Round, Worth};
 
-use crate::application::Application;
-
-/// Every rule, in the order in which they are listed and run.
-pub static RULES: [&Rule; 29] = [
-    &stage::data_skew::RULE,
-    &stage::shuffle_size::RULE,
-    &stage::spill::RULE,
-    &stage::partition_count::RULE,
-    &failure::failed_tasks::RULE,
-    &stage::gc_pressure::RULE,
-    &stage::straggler::RULE,
-    &failure::job_failed::RULE,
-    &failure::executor_lost::RULE,
-    &stage::shuffle_wait::RULE,
-    &stage::large_result::RULE,
-    &plan::small_files::RULE,
-    &plan::scan_parallelism::RULE,
-    &plan::nested_loop_join::RULE,
-    &plan::join_explosion::RULE,
-    &plan::missed_broadcast::RULE,
-    &plan::large_broadcast::RULE,
-    &plan::python_udf::RULE,
-    &plan::recomputation::RULE,
-    &resource::idle_executors::RULE,
-    &resource::oversized_memory::RULE,
-    &resource::risky_config::RULE,
-    &stream::stream_lag::RULE,
-    &stream::stream_state_growth::RULE,
-    &stream::stream_late_data::RULE,
-    &stream::stream_stalled::RULE,
-    &stream::stream_failed::RULE,
-    &history::regression::RULE,
-    &history::missing_run::RULE,
-];
+use crate::model::Application;
+use crate::text::Fingerprint;
 
 pub struct Rule {
     pub id: RuleId,
@@ -65,10 +47,18 @@ pub struct Rule {
     pub fires_when: fn(&Thresholds) -> String,
     /// Markdown: what is found, why it hurts, what is left alone, and how the cost is estimated.
     pub explanation: &'static str,
-    /// `None` for a rule about a job's past runs.
-    check: Option<fn(&Check) -> Vec<Finding>>,
+    pub example: Example,
+    /// Empty for a rule about a job's past runs.
+    checks: &'static [Check],
     /// What the log lacks for this rule, and how to get it.
-    lacks: fn(&Application) -> Option<&'static str>,
+    lacks: fn(&Application) -> Option<String>,
+}
+
+/// A few lines of PySpark with the fault, and without it.
+#[derive(Clone, Copy, Serialize)]
+pub struct Example {
+    pub before: &'static str,
+    pub after: &'static str,
 }
 
 /// A rule under the settings in force.
@@ -79,62 +69,29 @@ pub struct RuleDescription {
     pub is_on: bool,
     pub fires_when: String,
     pub explanation: &'static str,
+    pub example: Example,
 }
 
 impl Rule {
     pub fn describe(&self, settings: &RuleSettings) -> RuleDescription {
-        let Self { id, severities, explanation, .. } = *self;
         RuleDescription {
-            id,
-            severities,
-            is_on: settings.is_on(id),
+            id: self.id.clone(),
+            severities: self.severities,
+            is_on: settings.is_on(&self.id),
             fires_when: (self.fires_when)(&settings.thresholds),
-            explanation,
+            explanation: self.explanation,
+            example: self.example,
         }
     }
 }
 
-fn lacks_nothing(_: &Application) -> Option<&'static str> {
+fn lacks_nothing(_: &Application) -> Option<String> {
     None
 }
 
-/// The id of a rule that exists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct RuleId(&'static str);
-
-impl RuleId {
-    pub fn as_str(self) -> &'static str {
-        self.0
-    }
-
-    pub fn rule(self) -> &'static Rule {
-        RULES.iter().find(|rule| rule.id == self).expect("ids are only made from the list of rules")
-    }
-
-    pub fn needs_history(self) -> bool {
-        self.rule().check.is_none()
-    }
-}
-
-impl std::str::FromStr for RuleId {
-    type Err = String;
-
-    fn from_str(id: &str) -> Result<Self, String> {
-        let known = RULES.iter().map(|rule| rule.id).find(|known| known.0 == id.trim());
-        known.ok_or_else(|| format!("there is no rule '{id}'; `ignis rules` lists them"))
-    }
-}
-
-impl<'de> Deserialize<'de> for RuleId {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-    }
-}
-
-impl fmt::Display for RuleId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(self.0)
-    }
+/// The reason for a kind of event being absent, if it is.
+fn lacks_events(is_absent: bool, what: &str) -> Option<String> {
+    is_absent.then(|| format!("the log has {what}; see spark.eventLog.excludedPatterns"))
 }
 
 /// Which rules run, and with which thresholds.
@@ -147,21 +104,17 @@ pub struct RuleSettings {
 }
 
 impl RuleSettings {
-    pub fn is_on(&self, rule: RuleId) -> bool {
-        (self.select.is_empty() || self.select.contains(&rule)) && !self.ignore.contains(&rule)
+    pub fn is_on(&self, rule: &RuleId) -> bool {
+        (self.select.is_empty() || self.select.contains(rule)) && !self.ignore.contains(rule)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    fn active(&self) -> impl Iterator<Item = &'static Rule> {
+        RULES.iter().copied().filter(|rule| self.is_on(&rule.id))
+    }
 
-    #[test]
-    fn every_rule_is_named_once_and_explained() {
-        for rule in RULES {
-            assert_eq!(RULES.iter().filter(|other| other.id == rule.id).count(), 1);
-            assert!(rule.id.0.chars().all(|c| c.is_ascii_lowercase() || c == '-'));
-            assert!(rule.explanation.len() > 100 && !rule.severities.is_empty(), "{}", rule.id);
-        }
+    /// Changes whenever work would be judged differently.
+    pub fn fingerprint(&self) -> Fingerprint {
+        let of_thresholds = Fingerprint::of(&format!("{:?}", self.thresholds));
+        self.active().map(|rule| rule.id.as_str()).fold(of_thresholds, Fingerprint::with)
     }
 }

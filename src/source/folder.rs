@@ -7,7 +7,7 @@ use globset::{Glob, GlobMatcher};
 
 use super::bucket::Bucket;
 use super::local::{self, Disk};
-use super::{Entry, File, Log, LogFiles, Place, SourceError, SourceSettings, Tree, archive, layout};
+use super::{Entry, File, Log, LogFiles, Place, SourceError, SourceSettings, Tree, layout};
 
 pub struct Folder {
     tree: Arc<dyn Tree>,
@@ -84,7 +84,7 @@ impl Folder {
     pub fn list(&self) -> Result<Vec<Entry>, SourceError> {
         let entry = |files: LogFiles| Entry {
             key: files.name.clone(),
-            version: format!("{}-{}-{}", files.size().0, files.modified().0, files.is_finished),
+            version: files.version(),
             modified: files.modified(),
             is_finished: files.is_finished,
             place: Place::Files(files),
@@ -134,19 +134,7 @@ impl Folder {
         Ok(found)
     }
 
-    pub fn open(&self, files: &LogFiles) -> Result<Vec<Log>, SourceError> {
-        let is_zip =
-            |file: &File| if self.is_local { local::is_zip(file) } else { file.path.ends_with(".zip") };
-        match files.parts.as_slice() {
-            [part] if is_zip(&part.file) => {
-                let mut logs = Ok(Vec::new());
-                self.tree.read(&part.file, 0, &mut |bytes| logs = archive::logs_in(&files.name, bytes))?;
-                // A zip on a disk does not mend by being read again.
-                logs.map_err(
-                    |error| if self.is_local { SourceError::BadLog(error.to_string()) } else { error },
-                )
-            }
-            _ => Ok(vec![Log { files: files.clone(), storage: self.tree.clone() }]),
-        }
+    pub fn open(&self, files: &LogFiles) -> Log {
+        Log { files: files.clone(), storage: self.tree.clone() }
     }
 }

@@ -7,6 +7,7 @@ use crate::units::{Bytes, Timestamp};
 
 const IN_PROGRESS: &str = ".inprogress";
 const COMPACT: &str = ".compact";
+const CURRENT_ON_DATABRICKS: &str = "eventlog";
 
 /// The files of one log, in the order to read them.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +31,11 @@ impl Part {
     /// It stands for all parts up to its number, without what had finished in them.
     pub fn is_compact(&self) -> bool {
         self.file.path.ends_with(COMPACT)
+    }
+
+    /// Databricks compresses its current file and gives it a date.
+    pub fn is_renamed_on_rolling(&self) -> bool {
+        self.name() == CURRENT_ON_DATABRICKS
     }
 
     pub fn name(&self) -> &str {
@@ -56,6 +62,24 @@ impl LogFiles {
         self.parts.iter().map(|part| part.file.modified).max().unwrap_or_default()
     }
 
+    /// Whether it is one file by nature, and not a log that rolls.
+    pub fn is_single(&self) -> bool {
+        matches!(self.parts.as_slice(), [part] if matches!(role_of(part.name()), Role::Single))
+    }
+
+    /// Changes whenever the log does.
+    pub fn version(&self) -> String {
+        format!("{}-{}-{}", self.size().0, self.modified().0, self.is_finished)
+    }
+
+    pub fn has_only_lost_parts_since(&self, version: &str) -> bool {
+        let mut numbers = version.split('-').map(str::parse::<i64>);
+        let (Some(Ok(size)), Some(Ok(modified))) = (numbers.next(), numbers.next()) else { return false };
+        let has_lost =
+            self.size() < Bytes(size.unsigned_abs()) || (version.ends_with("true") && !self.is_finished);
+        !self.is_single() && has_lost && self.modified() <= Timestamp(modified)
+    }
+
     /// Whether Spark or a vendor would have given a log this name.
     pub fn is_named_like_a_log(&self) -> bool {
         let prefixes = ["app-", "application_", "local-", "spark-", "eventlog", "events_"];
@@ -72,7 +96,9 @@ fn split_path(path: &str) -> (&str, &str) {
 pub fn is_clutter(path: &str) -> bool {
     const PREFIXES: [&str; 9] =
         ["stdout", "stderr", "log4j", "syslog", "controller", "job-metadata", "readme", "license", "ganglia"];
-    const SUFFIXES: [&str; 14] = [
+    const SUFFIXES: [&str; 16] = [
+        ".stdout.log",
+        ".stderr.log",
         "_$folder$",
         "_success",
         "thumbs.db",
@@ -88,8 +114,9 @@ pub fn is_clutter(path: &str) -> bool {
         ".stacktrace.log",
         ".compact.inprogress",
     ];
+    const FOLDERS: [&str; 2] = ["__MACOSX", "init_scripts"];
     let name = split_path(path).1.to_ascii_lowercase();
-    path.split('/').any(|part| part.starts_with('.') || part == "__MACOSX")
+    path.split('/').any(|part| part.starts_with('.') || FOLDERS.contains(&part))
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
@@ -111,7 +138,7 @@ fn role_of(name: &str) -> Role<'_> {
         Role::Rolled { number, application: application(rest) }
     } else if let Some(rest) = name.strip_prefix("appstatus_") {
         Role::Marker { application: application(rest) }
-    } else if dated.is_some() || name == "eventlog" {
+    } else if dated.is_some() || name == CURRENT_ON_DATABRICKS {
         Role::Databricks
     } else {
         Role::Single
@@ -174,10 +201,19 @@ fn order_rolled(folder: &str, application: &str, mut log: LogFiles) -> LogFiles 
 }
 
 fn order_databricks(folder: &str, mut files: Vec<File>) -> LogFiles {
+    const DATE_DIGITS: usize = "202612311200".len();
+    const PARTS_IN_A_MINUTE: u64 = 1000;
     // The undated file is the newest.
-    files.sort_by_cached_key(|file| (split_path(&file.path).1 == "eventlog", file.path.clone()));
+    files.sort_by_cached_key(|file| (split_path(&file.path).1 == CURRENT_ON_DATABRICKS, file.path.clone()));
     files.dedup_by(|a, b| a.path.trim_end_matches(".gz") == b.path.trim_end_matches(".gz"));
-    let parts = (0..).zip(files).map(|(number, file)| Part { number, file }).collect();
+    // Numbered by date, so that no number changes when an old part is deleted.
+    let mut parts: Vec<Part> = Vec::new();
+    for file in files {
+        let digits: String =
+            split_path(&file.path).1.chars().filter(char::is_ascii_digit).take(DATE_DIGITS).collect();
+        let next = parts.last().map_or(0, |last| last.number + 1);
+        parts.push(Part { number: (digits.parse::<u64>().unwrap_or(0) * PARTS_IN_A_MINUTE).max(next), file });
+    }
     LogFiles { name: join(folder, "eventlog"), parts, ..LogFiles::default() }
 }
 

@@ -1,10 +1,10 @@
 //! Files on a local disk, and standard input.
 
-use std::io::{self, BufRead, Read, Seek};
+use std::io::{self, Seek};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Consume, File, Log, LogFiles, SourceError, Storage, Tree, archive};
+use super::{Consume, File, Log, LogFiles, SourceError, Storage, Tree};
 use crate::units::Bytes;
 
 pub struct Disk;
@@ -101,14 +101,6 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
         .inspect_err(|_| drop(std::fs::remove_file(&temporary)))
 }
 
-pub fn is_zip(file: &File) -> bool {
-    let mut magic = [0; 4];
-    // Pipes have no size, and must not be read twice.
-    file.size > Bytes::ZERO
-        && std::fs::File::open(&file.path).and_then(|mut opened| opened.read_exact(&mut magic)).is_ok()
-        && archive::starts_like_one(&magic)
-}
-
 struct Stdin;
 
 impl Storage for Stdin {
@@ -118,12 +110,9 @@ impl Storage for Stdin {
     }
 }
 
-/// The log on standard input, or the logs of a zip there.
-pub fn stdin() -> Result<Vec<Log>, SourceError> {
-    const NAME: &str = "standard input";
-    if io::stdin().lock().fill_buf().is_ok_and(archive::starts_like_one) {
-        return archive::logs_in(NAME, &mut io::stdin());
+pub fn stdin() -> Log {
+    Log {
+        files: LogFiles::single(File { path: "standard input".into(), ..File::default() }),
+        storage: Arc::new(Stdin),
     }
-    let files = LogFiles::single(File { path: NAME.into(), ..File::default() });
-    Ok(vec![Log { files, storage: Arc::new(Stdin) }])
 }

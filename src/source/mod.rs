@@ -12,6 +12,7 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use archive::unpack;
 pub use folder::Folder;
 pub use history_server::{HistoryServer, RunLink, Wanted};
 pub use layout::{LogFiles, Part};
@@ -31,6 +32,12 @@ pub enum SourceError {
     /// This one log cannot be read.
     #[error("{0}")]
     BadLog(String),
+    /// The log is in cold storage, from which someone would have to restore it.
+    #[error("it is archived, and has to be restored before it can be read")]
+    Archived,
+    /// The login may list this one object and not read it.
+    #[error("{0}")]
+    Forbidden(String),
 }
 
 impl SourceError {
@@ -104,6 +111,17 @@ impl Entry {
         name.strip_prefix(app_id).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '_']))
     }
 
+    /// Whether it is a log of several parts that has gained nothing since it had `version`. Lifecycle
+    /// rules delete such a log part by part.
+    pub fn has_only_lost_parts_since(&self, version: &str) -> bool {
+        matches!(&self.place, Place::Files(files) if files.has_only_lost_parts_since(version))
+    }
+
+    /// Whether it may roll, and so lose its beginning.
+    pub fn has_parts(&self) -> bool {
+        !matches!(&self.place, Place::Files(files) if files.is_single())
+    }
+
     pub fn is_named_like_a_log(&self) -> bool {
         !matches!(&self.place, Place::Files(files) if !files.is_named_like_a_log())
     }
@@ -129,10 +147,10 @@ impl Source {
         }
     }
 
-    /// A zip can hold several logs; everything else is one.
+    /// A server's zip can hold several logs.
     pub fn open(&self, entry: &Entry) -> Result<Vec<Log>, SourceError> {
         match (self, &entry.place) {
-            (Self::Folder(folder), Place::Files(files)) => folder.open(files),
+            (Self::Folder(folder), Place::Files(files)) => Ok(vec![folder.open(files)]),
             (Self::HistoryServer(server), Place::Server { app_id, attempt, .. }) => {
                 server.download(app_id, attempt.as_deref())
             }

@@ -1,28 +1,16 @@
 //! Makes strings from logs safe to keep and to show.
 
-pub mod expression;
 pub mod mask;
+mod raw;
 
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
+pub use mask::Masked;
+pub use raw::RawText;
+
 /// The longest name, path or setting that is kept.
 pub const NAME_LIMIT: usize = 300;
-
-/// Text from a log as it is kept: masked, on one line and of bounded length.
-pub fn scrub(text: &str, limit: usize) -> String {
-    if text.len() <= limit && is_plain_word(text) {
-        return text.to_owned();
-    }
-    // Masking looks well past the limit, so that a secret cut in two is still recognised.
-    let head = &text[..text.floor_char_boundary(limit * 16)];
-    shorten(&one_line(&mask::literals(&mask::credentials(head))), limit)
-}
-
-/// Too short and too plain for anything to be masked in it, as most ids and settings are.
-fn is_plain_word(text: &str) -> bool {
-    text.len() < 14 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-/".contains(&byte))
-}
 
 /// Replaces line breaks, terminal escapes and direction overrides with spaces.
 pub fn one_line(text: &str) -> String {
@@ -56,6 +44,12 @@ pub fn list<T: AsRef<str>>(items: &[T], limit: usize) -> String {
 pub fn capitalize(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().map(|first| first.to_uppercase().chain(letters).collect()).unwrap_or_default()
+}
+
+/// Lower-cases the first letter.
+pub fn uncapitalize(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().map(|first| first.to_lowercase().chain(letters).collect()).unwrap_or_default()
 }
 
 /// A hash that is the same in every release, so that it can be stored.
@@ -96,11 +90,6 @@ mod tests {
     #[test]
     fn escapes_and_line_breaks_become_spaces() {
         assert_eq!(one_line("a\x1b[31m\r\nb\u{202e}c\u{9b}"), "a [31m b c");
-    }
-
-    #[test]
-    fn a_secret_across_the_limit_is_still_masked() {
-        assert_eq!(scrub("https://bob:hunter2hunter2@host", 20), "https://***@host");
     }
 
     #[test]

@@ -2,7 +2,6 @@
 
 mod access;
 mod pages;
-mod views;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,16 +18,10 @@ use bytes::Bytes;
 pub use access::Access;
 
 use crate::analysis::Policy;
+use crate::queries::SourceName;
 
 /// Pages load one style sheet and nothing else: no script, no frame, no other host.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-
-/// A source as the status page names it.
-pub struct SourceName {
-    pub name: String,
-    pub address: String,
-    pub cluster: String,
-}
 
 pub struct Site {
     pub state_file: PathBuf,
@@ -40,6 +33,14 @@ pub struct Site {
     pub metrics: RwLock<Bytes>,
     /// Set when the first pass has ended.
     pub is_ready: AtomicBool,
+    /// Why the latest pass failed. It cannot be kept in the state, which may be what failed.
+    pub write_error: RwLock<Option<String>>,
+}
+
+impl Site {
+    fn write_error(&self) -> Option<String> {
+        self.write_error.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
 }
 
 /// Everything is also served below `prefix`, for proxies that do not strip it.
@@ -47,7 +48,7 @@ pub fn router(site: Arc<Site>, prefix: &str) -> Router {
     let guarded = pages::routes().layer(middleware::from_fn_with_state(site.clone(), access::guard));
     let all = Router::new()
         .route("/metrics", get(metrics))
-        .route("/healthz", get("ok\n"))
+        .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .merge(guarded)
         .with_state(site);
@@ -67,6 +68,13 @@ pub fn router(site: Arc<Site>, prefix: &str) -> Router {
 async fn metrics(State(site): State<Arc<Site>>) -> Response {
     let text = site.metrics.read().unwrap_or_else(PoisonError::into_inner).clone();
     ([(header::CONTENT_TYPE, crate::metrics::CONTENT_TYPE)], text).into_response()
+}
+
+async fn health(State(site): State<Arc<Site>>) -> (StatusCode, &'static str) {
+    match site.write_error() {
+        None => (StatusCode::OK, "ok\n"),
+        Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "the state file cannot be written\n"),
+    }
 }
 
 async fn readiness(State(site): State<Arc<Site>>) -> (StatusCode, &'static str) {

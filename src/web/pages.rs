@@ -10,12 +10,14 @@ use axum::routing::{MethodRouter, get};
 use axum::{Json, Router};
 
 use super::Site;
-use super::views::{self, Filter, Fleet, Job, Status};
-use crate::history::{History, JobKey, RunId, RunRow};
+use crate::analysis::Profile;
+use crate::lifecycle::JobKey;
+use crate::queries::{Filter, Fleet, Job, Status, find_run};
 use crate::render::document::Block;
 use crate::render::html::charts::{self, Figure, Ink};
 use crate::render::html::{self, DocumentPage, Frame, RunPage};
-use crate::rules::{RuleDescription, RuleId};
+use crate::rules::{RULES, RuleDescription, RuleId};
+use crate::store::{RunRow, Store};
 use crate::units::core_time;
 
 const PERIODS: [(&str, &str); 4] =
@@ -24,7 +26,7 @@ const PERIODS: [(&str, &str); 4] =
 /// What a request asks for: the id in its path, if its route has one, and its query.
 struct Asked<'a> {
     site: &'a Site,
-    history: &'a History,
+    store: &'a Store,
     id: String,
     filter: Filter,
 }
@@ -39,26 +41,19 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/runs/{id}", from_state(run_page))
         .route(
             "/rules",
-            from_state(|asked| page(RulesPage { frame: frame("Rules"), rules: views::rules(asked.site) })),
+            from_state(|asked| page(RulesPage { frame: frame("Rules"), rules: rules(asked.site) })),
         )
         .route("/rules/{id}", from_state(rule_page))
         .route(
             "/status",
-            from_state(|asked| {
-                page(StatusPage { frame: frame("Status"), status: Status::load(asked.history, asked.site)? })
-            }),
+            from_state(|asked| page(StatusPage { frame: frame("Status"), status: status(asked)? })),
         )
         .route("/style.css", get(([(header::CONTENT_TYPE, "text/css")], html::STYLE)))
-        .route("/api/v1/jobs", from_state(|asked| json(Some(Fleet::load(asked.history, &asked.filter)?))))
-        .route("/api/v1/job", from_state(|asked| json(Job::load(asked.history, &asked.filter)?)))
-        .route(
-            "/api/v1/runs/{id}",
-            from_state(|asked| {
-                json(find_run(asked)?.map(|run| asked.history.profile(run.id)).transpose()?.flatten())
-            }),
-        )
-        .route("/api/v1/rules", from_state(|asked| json(Some(views::rules(asked.site)))))
-        .route("/api/v1/status", from_state(|asked| json(Some(Status::load(asked.history, asked.site)?))))
+        .route("/api/v1/jobs", from_state(|asked| json(Some(Fleet::load(asked.store, &asked.filter)?))))
+        .route("/api/v1/job", from_state(|asked| json(Job::load(asked.store, &asked.filter)?)))
+        .route("/api/v1/runs/{id}", from_state(|asked| json(profile(asked)?)))
+        .route("/api/v1/rules", from_state(|asked| json(Some(rules(asked.site)))))
+        .route("/api/v1/status", from_state(|asked| json(Some(status(asked)?))))
 }
 
 /// Answers on a thread that may block, with a connection of its own, which a pass never holds up.
@@ -67,7 +62,7 @@ fn from_state(answer: fn(&Asked) -> Answer) -> MethodRouter<Arc<Site>> {
         let root = if id.is_some() { "../" } else { "./" };
         let id = id.map(|Path(id)| id).unwrap_or_default();
         let answered = tokio::task::spawn_blocking(move || {
-            answer(&Asked { site: &site, history: &History::open_existing(&site.state_file)?, id, filter })
+            answer(&Asked { site: &site, store: &Store::open_existing(&site.state_file)?, id, filter })
         });
         let (status, title, text) = match answered.await.map_err(Into::into).flatten() {
             Ok(Some(response)) => return response,
@@ -146,7 +141,7 @@ struct FleetPage<'a> {
 }
 
 fn fleet_page(asked: &Asked) -> Answer {
-    let fleet = Fleet::load(asked.history, &asked.filter)?;
+    let fleet = Fleet::load(asked.store, &asked.filter)?;
     page(FleetPage {
         frame: frame("Fleet"),
         pager: Pager::new(&asked.filter, fleet.has_more),
@@ -166,7 +161,7 @@ struct JobPage {
 }
 
 fn job_page(asked: &Asked) -> Answer {
-    let Some(job) = Job::load(asked.history, &asked.filter)? else { return Ok(None) };
+    let Some(job) = Job::load(asked.store, &asked.filter)? else { return Ok(None) };
     let ink = |run: &RunRow| match (run.outcome.as_str(), &run.main_cause) {
         ("failed", _) => Ink::Failed,
         (_, Some(_)) => Ink::Flagged,
@@ -203,18 +198,27 @@ fn job_page(asked: &Asked) -> Answer {
     })
 }
 
-/// By ignis's id for the run, or by Spark's for the application.
-fn find_run(asked: &Asked) -> anyhow::Result<Option<RunRow>> {
-    match RunId::try_from(asked.id.clone()) {
-        Ok(id) => asked.history.run(id),
-        Err(_) => Ok(asked.history.runs_of_application(&asked.id)?.into_iter().next()),
-    }
+fn rules(site: &Site) -> Vec<RuleDescription> {
+    let settings = site.policy.rules_for(None);
+    RULES.iter().map(|rule| rule.describe(&settings)).collect()
+}
+
+fn status(asked: &Asked) -> anyhow::Result<Status> {
+    Status::load(asked.store, &asked.site.sources, &asked.site.channels, asked.site.write_error())
+}
+
+/// The digests of masked settings serve only to compare two runs, and stay in the state.
+fn profile(asked: &Asked) -> anyhow::Result<Option<Profile>> {
+    let Some(run) = find_run(asked.store, &asked.id)? else { return Ok(None) };
+    let mut profile = asked.store.profile(run.id)?;
+    profile.iter_mut().for_each(|profile| profile.outline.setting_digests.clear());
+    Ok(profile)
 }
 
 fn run_page(asked: &Asked) -> Answer {
-    let Some(run) = find_run(asked)? else { return Ok(None) };
+    let Some(run) = find_run(asked.store, &asked.id)? else { return Ok(None) };
     let site = html::Site { root: "../", job_path: job_path(&run.job_key()), is_running: run.is_running() };
-    asked.history.profile(run.id)?.map_or(Ok(None), |profile| page(RunPage::new(&profile, Some(site))))
+    asked.store.profile(run.id)?.map_or(Ok(None), |profile| page(RunPage::new(&profile, Some(site))))
 }
 
 #[derive(Template)]
@@ -232,8 +236,9 @@ struct RulePage {
 }
 
 fn rule_page(asked: &Asked) -> Answer {
-    let Ok(id) = asked.id.parse::<RuleId>() else { return Ok(None) };
-    let mut blocks = crate::render::rules::explanation(id.rule(), &asked.site.policy.rules_for(None));
+    let id = RuleId::from(asked.id.clone());
+    let Some(rule) = id.rule() else { return Ok(None) };
+    let mut blocks = crate::render::rules::explanation(rule, &asked.site.policy.rules_for(None));
     blocks[0] = Block::Title(id.to_string());
     page(RulePage { frame: Frame { title: id.to_string(), root: Some("../") }, blocks })
 }

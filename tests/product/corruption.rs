@@ -2,16 +2,13 @@
 
 use std::sync::LazyLock;
 
-use ignis::analysis::{Policy, Reader, Reading, Report};
+use ignis::analysis::Report;
 use ignis::eventlog::{parse_line, parse_line_fully};
-use ignis::source::Log as Source;
-use ignis::units::Millis;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 
 use crate::reading::{bzip2, gzip};
-use crate::support::{case, plain, repository};
+use crate::support::*;
 
 /// Each codec's stream, and whether it has checksums.
 static STREAMS: LazyLock<Vec<(Vec<u8>, bool)>> = LazyLock::new(|| {
@@ -23,18 +20,12 @@ static STREAMS: LazyLock<Vec<(Vec<u8>, bool)>> = LazyLock::new(|| {
         .collect()
 });
 
-static WHOLE: LazyLock<String> = LazyLock::new(|| verdict(&analyze(&STREAMS[0].0).unwrap()));
+static WHOLE: LazyLock<String> = LazyLock::new(|| verdict(&analyze_in_process(&STREAMS[0].0).unwrap()));
 
 static REAL_LOGS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let cases = ["data-skew.fault", "executor-lost.fault", "job-failed.fault", "stream-failed.fault"];
     cases.map(|name| plain(case(name))).into()
 });
-
-fn analyze(bytes: &[u8]) -> Option<Report> {
-    let reader = Reader { threads: 2, bytes_read: &0.into(), observer: None };
-    let mut reading = Reading::whole(&Source::in_memory(bytes.to_vec()), reader).ok()?;
-    Some(reading.profile(&Policy::default(), Millis::ZERO).report)
-}
 
 fn verdict(report: &Report) -> String {
     serde_json::to_string(report).unwrap()
@@ -66,22 +57,13 @@ fn extreme_number() -> impl Strategy<Value = String> {
     ]
 }
 
-fn config(cases: u32) -> ProptestConfig {
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(2027),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
-
 proptest! {
-    #![proptest_config(config(400))]
+    #![proptest_config(seeded(400))]
 
     #[test]
     fn a_cut_stream_is_complete_only_if_it_lost_nothing(codec: Index, cut: Index) {
         let (stream, _) = codec.get(&STREAMS);
-        if let Some(report) = analyze(&stream[..cut.index(stream.len())]).filter(|report| report.run.complete) {
+        if let Some(report) = analyze_in_process(&stream[..cut.index(stream.len())]).filter(|report| report.run.complete) {
             prop_assert_eq!(&verdict(&report), &*WHOLE);
         }
     }
@@ -90,7 +72,7 @@ proptest! {
     fn corruption_never_passes_a_checksum(codec: Index, place: Index, flip in 1..=255u8) {
         let (mut stream, has_checksums) = codec.get(&STREAMS).clone();
         *place.get_mut(&mut stream) ^= flip;
-        if let Some(report) = analyze(&stream).filter(|report| report.run.complete && has_checksums) {
+        if let Some(report) = analyze_in_process(&stream).filter(|report| report.run.complete && has_checksums) {
             prop_assert_eq!(&verdict(&report), &*WHOLE);
         }
     }
@@ -105,12 +87,12 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(40))]
+    #![proptest_config(seeded(40))]
 
     #[test]
     fn extreme_numbers_leave_the_costs_within_the_run(log: Index, edits in prop::collection::vec((any::<Index>(), extreme_number()), 1..12)) {
         let log = log.get(&REAL_LOGS).lines().enumerate().map(|(number, line)| if number % 3 == 1 { with_numbers(line, &edits) } else { line.to_owned() });
-        let summary = analyze(log.collect::<Vec<_>>().join("\n").as_bytes()).unwrap().run.summary;
+        let summary = analyze_in_process(log.collect::<Vec<_>>().join("\n").as_bytes()).unwrap().run.summary;
         prop_assert!(summary.avoidable.wall_seconds <= summary.duration_seconds * 1.001);
     }
 }

@@ -3,16 +3,27 @@
 // A helper that fails should stop its test at once.
 #![allow(clippy::unwrap_used)]
 
+mod account;
+mod advice;
+mod cases;
 mod corruption;
+mod counting;
+mod layers;
+mod leaks;
 mod notify_pipe;
 mod notify_poller;
+mod odd_files;
 mod output;
+mod plans;
 mod poll;
 mod poll_faults;
 mod reading;
 mod regression;
 mod rules;
+mod savings;
 mod serve;
 mod settings;
+mod state;
 mod streaming;
 mod support;
+mod telling;

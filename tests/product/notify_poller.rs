@@ -1,68 +1,8 @@
 //! What passes send, and what they keep to themselves.
 
-use std::cell::Cell;
-use std::sync::{Arc, Mutex};
-
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-struct Fleet {
-    home: Home,
-    hook: Server,
-    reply: Arc<Mutex<Reply>>,
-    clock: Cell<i64>,
-}
-
-impl Fleet {
-    /// Its first pass has been made, so every log from here on is new.
-    fn new(settings: &str) -> Self {
-        let fleet = Self::before_first_pass(settings);
-        fleet.pass();
-        fleet
-    }
-
-    fn before_first_pass(settings: &str) -> Self {
-        let reply = Arc::new(Mutex::new(Reply::ok("ok")));
-        let shared = reply.clone();
-        let hook = Server::new(move |_| shared.lock().unwrap().clone());
-        let home = Home::new().with("IGNIS_WEBHOOK_URL", &format!("{}/hunter2", hook.url));
-        home.write("ignis.toml", format!("rules.ignore = ['regression']\n{settings}"));
-        Self { home, hook, reply, clock: Cell::new(now() - 86_400_000) }
-    }
-
-    fn next_start(&self) -> i64 {
-        self.clock.replace(self.clock.get() + 200_000)
-    }
-
-    fn add(&self, make: fn(&str, i64) -> Log, name: &str) {
-        self.home.add(&make(name, self.next_start()));
-    }
-
-    fn messages(&self) -> Vec<Value> {
-        self.hook.take().iter().map(|request| request.body.parse().unwrap()).collect()
-    }
-
-    /// The titles of the messages that one pass sends.
-    fn pass(&self) -> Vec<String> {
-        self.home.poll_logs();
-        self.messages().iter().map(|message| message["title"].as_str().unwrap().to_owned()).collect()
-    }
-
-    /// A run and a pass for each of `runs`.
-    fn runs(&self, runs: &[fn(&str, i64) -> Log]) -> Vec<String> {
-        let run = |&make| {
-            self.add(make, "orders");
-            self.pass()
-        };
-        runs.iter().flat_map(run).collect()
-    }
-}
-
-const SKEWED: fn(&str, i64) -> Log = Log::skewed;
-const HEALTHY: fn(&str, i64) -> Log = Log::healthy;
-const FAILED: fn(&str, i64) -> Log =
-    |name, start| Log::failed(name, start, "java.lang.IllegalStateException: Jane");
 
 #[test]
 fn a_finding_is_told_once_when_new_and_once_when_resolved() {
@@ -147,10 +87,7 @@ fn a_finding_that_comes_and_goes_does_not_flap() {
 fn partial_and_late_runs_resolve_nothing() {
     let fleet = Fleet::new("");
     fleet.runs(&[SKEWED]);
-    assert_eq!(
-        fleet.runs(&[(|name, start| Log::healthy(name, start).unfinished()) as fn(&str, i64) -> Log; 4]),
-        [""; 0]
-    );
+    assert_eq!(fleet.runs(&[(|name, start| Log::healthy(name, start).unfinished()) as Maker; 4]), [""; 0]);
     (0..4).for_each(|start| fleet.home.add(&Log::healthy("orders", start)));
     assert_eq!(fleet.pass(), [""; 0]);
 }
@@ -238,7 +175,7 @@ fn a_dry_run_replays_the_week_and_changes_nothing() {
 
 #[test]
 fn a_route_hears_of_a_finding_when_it_passes_the_routes_own_bar() {
-    let fleet = Fleet::new("[[notify.route]]\nchannel = 'webhook'\nmin_cost = '30s'");
+    let fleet = Fleet::new("[[notify.route]]\nchannel = 'webhook'\nmin_cost = '25s'");
     assert_eq!(fleet.runs(&[SKEWED]), [""; 0]);
     assert_eq!(fleet.runs(&[|name, start| Log::skewed_by(name, start, 40_000)]), ["1 new finding in orders"]);
 }
@@ -259,7 +196,7 @@ fn a_slowdown_that_stays_is_not_called_resolved() {
         Log::new(name, start).stage("count at job.py:10", &vec![Task::new(9000, 1000); 16]).end()
     };
     fleet.runs(&[HEALTHY; 5]);
-    assert_eq!(fleet.runs(&[slow as fn(&str, i64) -> Log; 7]), ["1 new finding in orders"]);
+    assert_eq!(fleet.runs(&[slow as Maker; 7]), ["1 new finding in orders"]);
 }
 
 #[test]

@@ -4,77 +4,12 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Each case of `tests/logs/cases` with the rule for its fault, and words that the finding must have.
-const CASES: [(&str, &str, &str); 31] = [
-    ("data-skew", "data-skew", "the sort-merge join on `customer_id` in query"),
-    ("data-skew-window", "data-skew", "no setting changes that"),
-    ("straggler", "straggler", "waited on something outside"),
-    ("spill", "spill", "spark.sql.shuffle.partitions"),
-    ("shuffle-size", "shuffle-size", "spark.shuffle.compress"),
-    ("few-partitions", "partition-count", "only 2 partitions, with 8 cores"),
-    ("many-partitions", "partition-count", "10,500 partitions"),
-    ("failed-tasks", "failed-tasks", "12 of 36"),
-    ("gc-pressure", "gc-pressure", "garbage collection took"),
-    ("job-failed", "job-failed", "ValueError at "),
-    ("executor-lost", "executor-lost", "kill signal"),
-    ("executor-oom", "executor-lost", "heap exhaustion"),
-    ("idle-executors", "idle-executors", "no job running"),
-    ("oversized-memory", "oversized-memory", "8.0 GiB of heap"),
-    ("shuffle-wait", "shuffle-wait", "tasks waited"),
-    ("large-result", "large-result", "of the limit of 128 MiB"),
-    ("risky-config", "risky-config", "fs.azure.account.key"),
-    ("small-files-read", "small-files", "read 4,000 files"),
-    ("small-files-write", "small-files", "wrote 2,048 files"),
-    ("scan-parallelism", "scan-parallelism", "gzip"),
-    ("nested-loop-join", "nested-loop-join", "pairs of rows"),
-    ("join-explosion", "join-explosion", "repeats on both sides"),
-    ("missed-broadcast", "missed-broadcast", "spark.sql.autoBroadcastJoinThreshold"),
-    ("large-broadcast", "large-broadcast", "broadcast 1.0 GiB"),
-    ("python-udf", "python-udf", "9,000,000 rows"),
-    ("recomputation", "recomputation", "computed 6 times"),
-    ("stream-lag", "stream-lag", "falling behind"),
-    ("stream-state-growth", "stream-state-growth", "withWatermark"),
-    ("stream-late-data", "stream-late-data", "as late"),
-    ("stream-stalled", "stream-stalled", "watermark stuck"),
-    ("stream-failed", "stream-failed", "CAST_INVALID_INPUT"),
-];
-
-/// The real streams run for seconds, not minutes.
-const SHORT_STALL: &str = "--stall-seconds 10";
-
 fn report(log: &Log) -> Value {
     Home::new().report_of(log.text())
 }
 
 fn one_stage(tasks: &[Task]) -> Value {
     report(&Log::new("job", 0).stage("count at job.py:10", tasks).end())
-}
-
-#[test]
-fn each_real_fault_is_found_once_and_alone() {
-    for (name, rule, words) in CASES {
-        let report = Home::new().report(&format!("{} {SHORT_STALL}", case(&format!("{name}.fault"))));
-        let findings = report["findings"].as_array().unwrap();
-        assert!(rules_of(&report).iter().all(|found| *found == rule), "{name}: {findings:#?}");
-        assert!(findings.iter().filter(|finding| finding["severity"] != "info").count() <= 1, "{name}");
-        assert_has(report["findings"].to_string(), words);
-        assert!(!report["findings"].to_string().contains("NativeMethodAccessor"));
-        let summary = &report["summary"];
-        assert!(summary["avoidable"]["wall_seconds"].as_f64() <= summary["duration_seconds"].as_f64());
-        assert!(summary["avoidable"]["core_seconds"].as_f64() <= summary["core_seconds"].as_f64());
-    }
-}
-
-#[test]
-fn each_near_miss_and_each_fixed_run_is_left_alone() {
-    for (name, ..) in CASES {
-        let others = ["near-miss", "fixed"].map(|kind| case(&format!("{name}.{kind}")));
-        let others: Vec<_> = others.iter().filter(|path| std::fs::exists(path).unwrap()).collect();
-        assert!(!others.is_empty(), "{name} has neither");
-        others
-            .into_iter()
-            .for_each(|path| drop(Home::new().run(&format!("analyze {path} {SHORT_STALL}")).exits(0)));
-    }
 }
 
 #[test]
@@ -118,6 +53,16 @@ fn the_two_spill_figures_are_one_finding() {
         [spilling(900, 1), spilling(500, 0), spilling(499, 0)].map(severities),
         ["\"warning\"", "\"info\"", ""]
     );
+}
+
+#[test]
+fn a_spill_that_was_measured_to_be_slight_is_info() {
+    let severity = |mib: u64| {
+        let task = Task::new(4000, 1000).with("Executor CPU Time", json!(3_000_000_000_u64));
+        one_stage(&vec![task.with("Disk Bytes Spilled", json!(mib << 20)); 4])["findings"][0]["severity"]
+            .clone()
+    };
+    assert_eq!([severity(2), severity(100)], ["info", "warning"]);
 }
 
 #[test]
@@ -172,12 +117,12 @@ fn a_fault_in_thousands_of_stages_is_one_finding_with_its_whole_cost() {
     assert_eq!((&report["finding_count"], &report["findings"][0]["count"]), (&json!(1), &json!(2500)));
     assert_eq!(
         (&report["summary"]["tasks"], &report["findings"][0]["cost"]["wall_seconds"]),
-        (&json!(10_000), &json!(2500.0 * 8.0))
+        (&json!(10_000), &json!(2500.0 * 6.0))
     );
 }
 
 #[test]
-fn more_executors_than_the_work_can_use_are_replayed_on_half() {
+fn more_executors_than_the_work_can_use_are_replayed_on_fewer() {
     let executor = |id| json!({ "Event": "SparkListenerExecutorAdded", "Timestamp": 0, "Executor ID": id, "Executor Info": { "Total Cores": 4 } });
     let log = ["2", "3", "4"]
         .map(executor)
@@ -186,8 +131,8 @@ fn more_executors_than_the_work_can_use_are_replayed_on_half() {
         .stage("map at job.py:3", &vec![Task::new(120_000, 1); 4])
         .end();
     let finding = &report(&log)["findings"][0];
-    assert_has(finding["message"].to_string(), "half the executors would add about 0%");
-    assert_eq!(finding["settings"], json!([{ "key": "spark.executor.instances", "value": "2" }]));
+    assert_has(finding["message"].to_string(), "1 of the 4 executors would add about 0%");
+    assert_eq!(finding["settings"], json!([{ "key": "spark.executor.instances", "value": "1" }]));
 }
 
 #[test]

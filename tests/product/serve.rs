@@ -1,64 +1,6 @@
 //! The service: its endpoints, who may see its pages, and how it stops.
 
-use std::io::{BufRead, BufReader};
-use std::process::Child;
-
-use reqwest::blocking::{Client, RequestBuilder};
-use serde_json::Value;
-
 use crate::support::*;
-
-struct Service {
-    child: Child,
-    url: String,
-}
-
-impl Service {
-    fn start(home: &Home, flags: &str) -> Self {
-        let mut child = home
-            .command(&format!(
-                "serve --state state.db --log-dir logs --cluster test --interval 100ms {flags}"
-            ))
-            .spawn()
-            .unwrap();
-        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-        let port = lines
-            .find_map(|line| {
-                Some(line.split_once("listening on ")?.1.split_once(',')?.0.rsplit_once(':')?.1.to_owned())
-            })
-            .unwrap();
-        std::thread::spawn(move || lines.count());
-        let service = Self { child, url: format!("http://127.0.0.1:{port}") };
-        until("the first pass", || (service.status("/readyz") == 200).then_some(()));
-        service
-    }
-
-    fn request(&self, path: &str) -> RequestBuilder {
-        static CLIENT: std::sync::LazyLock<Client> =
-            std::sync::LazyLock::new(|| Client::builder().no_proxy().build().unwrap());
-        CLIENT.get(format!("{}{path}", self.url))
-    }
-
-    fn status(&self, path: &str) -> u16 {
-        self.request(path).send().unwrap().status().as_u16()
-    }
-
-    fn text(&self, path: &str) -> String {
-        self.request(path).send().unwrap().error_for_status().unwrap().text().unwrap()
-    }
-
-    fn json(&self, path: &str) -> Value {
-        self.text(path).parse().unwrap()
-    }
-}
-
-impl Drop for Service {
-    fn drop(&mut self) {
-        drop((self.child.kill(), self.child.wait()));
-    }
-}
-
-const LOOPBACK: &str = "--listen 127.0.0.1:0";
 
 #[test]
 fn it_picks_up_new_logs_stops_cleanly_and_remembers() {

@@ -174,3 +174,24 @@ def test_the_poller_mails_a_backlog_once_and_then_what_is_new(server, keys, tmp_
     assert server.take() == []
     assert total(metrics, "ignis_notifications_sent_total", channel="team") == 2
     assert_absent([PASSWORD, "wrong-Otter"], wrong.stdout, right.stdout, home=tmp_path)
+
+
+def test_a_dead_recipient_stops_no_mail_to_the_others(keys, tmp_path):
+    with mailpit(keys, "--smtp-allowed-recipients", "^data@") as server:
+        (tmp_path / "logs").mkdir()
+        (tmp_path / "ignis.toml").write_text(f"""
+            [[source]]
+            log_dir = "logs"
+
+            [channel.team.email]
+            to = ["left@example.com", "data@example.com"]
+            from = "ignis@example.com"
+            smtp_host = "127.0.0.1"
+            smtp_port = {server.port}
+        """)
+        poll(tmp_path)
+        for case in ("data-skew-window", "job-failed"):
+            shutil.copy(CASES / f"{case}.fault.zstd", tmp_path / "logs")
+            metrics = poll(tmp_path)
+            assert len(server.take()) == 1
+        assert total(metrics, "ignis_notifications_waiting") == 0

@@ -4,30 +4,34 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Leaks, MemoryPeaks, Properties, or_default, text_or_number};
+use super::{BlockManager, Leaks, MemoryPeaks, Properties, text_or_number};
+use crate::text::RawText;
 use crate::units::{Count, Timestamp};
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct LogStart {
     #[serde(rename = "Spark Version")]
-    pub spark_version: Option<String>,
+    pub spark_version: Option<RawText>,
     /// Databricks numbers the files of a log from 0.
     #[serde(rename = "Rollover Number")]
     pub rollover: Count,
+    /// Tells apart the applications that one Databricks cluster has run.
+    #[serde(rename = "SparkContext Id", deserialize_with = "text_or_number")]
+    pub context: RawText,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ApplicationStart {
     #[serde(rename = "App Name", deserialize_with = "text_or_number")]
-    pub name: String,
+    pub name: RawText,
     #[serde(rename = "App ID", deserialize_with = "text_or_number")]
-    pub id: String,
+    pub id: RawText,
     #[serde(rename = "App Attempt ID", deserialize_with = "text_or_number")]
-    pub attempt: String,
+    pub attempt: RawText,
     #[serde(rename = "User", deserialize_with = "text_or_number")]
-    pub user: String,
+    pub user: RawText,
     #[serde(rename = "Timestamp")]
     pub time: Option<Timestamp>,
 }
@@ -54,11 +58,20 @@ pub struct Environment {
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
+pub struct BlockManagerAdded {
+    #[serde(rename = "Timestamp")]
+    pub time: Option<Timestamp>,
+    #[serde(rename = "Block Manager ID")]
+    pub id: BlockManager,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
 pub struct ExecutorAdded {
     #[serde(rename = "Timestamp")]
     pub time: Option<Timestamp>,
     #[serde(rename = "Executor ID", deserialize_with = "text_or_number")]
-    pub executor: String,
+    pub executor: RawText,
     #[serde(rename = "Executor Info")]
     pub info: ExecutorInfo,
 }
@@ -66,8 +79,8 @@ pub struct ExecutorAdded {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ExecutorInfo {
-    #[serde(rename = "Host", deserialize_with = "or_default")]
-    pub host: String,
+    #[serde(rename = "Host")]
+    pub host: RawText,
     #[serde(rename = "Total Cores")]
     pub cores: Count,
 }
@@ -78,16 +91,16 @@ pub struct ExecutorRemoved {
     #[serde(rename = "Timestamp")]
     pub time: Option<Timestamp>,
     #[serde(rename = "Executor ID", deserialize_with = "text_or_number")]
-    pub executor: String,
-    #[serde(rename = "Removed Reason", deserialize_with = "or_default")]
-    pub reason: String,
+    pub executor: RawText,
+    #[serde(rename = "Removed Reason")]
+    pub reason: RawText,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ExecutorPeaks {
     #[serde(rename = "Executor ID", deserialize_with = "text_or_number")]
-    pub executor: String,
+    pub executor: RawText,
     #[serde(rename = "Executor Metrics")]
     pub peaks: MemoryPeaks,
 }

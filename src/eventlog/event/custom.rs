@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::text::{Masked, mask};
+
 const MAX_FIELDS: usize = 32;
 
 /// Packages of Spark and its vendors. Users' events often sit in `org.apache.spark` itself, since
@@ -24,9 +26,9 @@ const PLATFORM_PACKAGES: [&str; 10] = [
 
 #[derive(Debug, Default, PartialEq)]
 pub struct CustomEvent {
-    pub class: String,
+    pub class: Masked,
     /// Only numbers are kept, by dotted path, since other fields may hold anything.
-    pub numbers: BTreeMap<String, f64>,
+    pub numbers: BTreeMap<Masked, f64>,
 }
 
 impl CustomEvent {
@@ -38,16 +40,21 @@ impl CustomEvent {
         serde_json::from_str::<IgnoredAny>(json)?;
         let mut numbers = BTreeMap::new();
         // An event that is too deep for a `Value` is still counted.
-        collect_numbers("", &serde_json::from_str(json).unwrap_or_default(), &mut numbers);
-        Ok(Self { class: class.to_owned(), numbers })
+        collect_numbers(&[], &serde_json::from_str(json).unwrap_or_default(), &mut numbers);
+        Ok(Self { class: mask::name(class), numbers })
     }
 }
 
-pub(super) fn collect_numbers(path: &str, value: &Value, numbers: &mut BTreeMap<String, f64>) {
+/// A column that was given no name is called after its expression, literals included.
+pub(super) fn field_name(key: &str) -> Masked {
+    mask::identifier(key).unwrap_or(mask::MASK.into())
+}
+
+pub(super) fn collect_numbers(path: &[Masked], value: &Value, numbers: &mut BTreeMap<Masked, f64>) {
     if let Some(number) = value.as_f64().filter(|_| numbers.len() < MAX_FIELDS) {
-        numbers.insert(path.to_owned(), number);
+        numbers.insert(Masked::join(path, "."), number);
     }
     for (key, value) in value.as_object().into_iter().flatten() {
-        collect_numbers(format!("{path}.{key}").trim_start_matches('.'), value, numbers);
+        collect_numbers(&[path, &[field_name(key)]].concat(), value, numbers);
     }
 }

@@ -1,4 +1,5 @@
 //! The events that ignis uses, with only the fields that it uses. Missing fields default.
+//! Their text is [`RawText`], and no event can be serialised.
 
 mod application;
 mod custom;
@@ -19,8 +20,10 @@ pub use stage::*;
 pub use streaming::*;
 pub use task::*;
 
+use crate::text::RawText;
+use crate::units::Bytes;
+
 #[derive(Debug, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "the largest is by far the commonest")]
 pub enum Event {
     LogStart(LogStart),
     /// Opens every file of a Databricks log.
@@ -28,6 +31,7 @@ pub enum Event {
     ApplicationStart(ApplicationStart),
     ApplicationEnd(ApplicationEnd),
     Environment(Environment),
+    BlockManagerAdded(BlockManagerAdded),
     ExecutorAdded(ExecutorAdded),
     ExecutorRemoved(ExecutorRemoved),
     ExecutorPeaks(ExecutorPeaks),
@@ -41,6 +45,7 @@ pub enum Event {
     SqlReplanned(SqlReplanned),
     SqlDriverMetrics(SqlDriverMetrics),
     SqlEnd(SqlEnd),
+    StatementStart(StatementStart),
     StreamStarted(StreamNotice),
     StreamProgress(Box<StreamProgress>),
     StreamIdle(StreamNotice),
@@ -50,13 +55,15 @@ pub enum Event {
 
 pub(super) const SQL_EVENTS: &str = "org.apache.spark.sql.execution.ui.SparkListener";
 const STREAM_EVENTS: &str = "org.apache.spark.sql.streaming.StreamingQueryListener$Query";
+const STATEMENT_START: &str =
+    "org.apache.spark.sql.hive.thriftserver.ui.SparkListenerThriftServerOperationStart";
 
 impl Event {
-    pub(super) fn set_plan(&mut self, plan: UnparsedPlan) {
-        if let Self::SqlStart(SqlStart { spark_plan_info, .. })
-        | Self::SqlReplanned(SqlReplanned { spark_plan_info, .. }) = self
-        {
-            *spark_plan_info = Some(plan);
+    pub(super) fn set_plan(&mut self, plan: UnparsedPlan, text_size: Bytes) {
+        match self {
+            Self::SqlStart(start) => (start.spark_plan_info, start.plan_text_size) = (Some(plan), text_size),
+            Self::SqlReplanned(update) => update.spark_plan_info = Some(plan),
+            _ => {}
         }
     }
 
@@ -76,13 +83,14 @@ impl Event {
             ("SparkListener", "ApplicationStart") => Self::ApplicationStart(read(json)?),
             ("SparkListener", "ApplicationEnd") => Self::ApplicationEnd(read(json)?),
             ("SparkListener", "EnvironmentUpdate") => Self::Environment(read(json)?),
+            ("SparkListener", "BlockManagerAdded") => Self::BlockManagerAdded(read(json)?),
             ("SparkListener", "ExecutorAdded") => Self::ExecutorAdded(read(json)?),
             ("SparkListener", "ExecutorRemoved") => Self::ExecutorRemoved(read(json)?),
             ("SparkListener", "StageExecutorMetrics") => Self::ExecutorPeaks(read(json)?),
             ("SparkListener", "ResourceProfileAdded") => Self::ResourceProfile(read(json)?),
             ("SparkListener", "JobStart") => Self::JobStart(read(json)?),
             ("SparkListener", "JobEnd") => Self::JobEnd(read(json)?),
-            ("SparkListener", "StageSubmitted") => Self::StageSubmitted(read(json)?),
+            ("SparkListener", "StageSubmitted") => Self::StageSubmitted(read::<StageEvent>(json)?.brief()),
             ("SparkListener", "StageCompleted") => Self::StageCompleted(read(json)?),
             (SQL_EVENTS, "SQLExecutionStart") => Self::SqlStart(read(json)?),
             (SQL_EVENTS, "SQLAdaptiveExecutionUpdate") => Self::SqlReplanned(read(json)?),
@@ -92,6 +100,7 @@ impl Event {
             (STREAM_EVENTS, "ProgressEvent") => Self::StreamProgress(read::<Progress>(json)?.progress),
             (STREAM_EVENTS, "IdleEvent") => Self::StreamIdle(read(json)?),
             (STREAM_EVENTS, "TerminatedEvent") => Self::StreamTerminated(read(json)?),
+            ("", STATEMENT_START) => Self::StatementStart(read(json)?),
             ("", "DBCEventLoggingListenerMetadata") => Self::DatabricksStart(read(json)?),
             ("", class) if CustomEvent::is_custom(class) => Self::Custom(CustomEvent::decode(class, json)?),
             _ => return read::<IgnoredAny>(json).map(|_| None),
@@ -113,11 +122,11 @@ fn attempt_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u
 }
 
 /// For ids that Spark writes as strings and people as numbers.
-fn text_or_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+fn text_or_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<RawText, D::Error> {
     Ok(match serde_json::Value::deserialize(deserializer)? {
-        serde_json::Value::String(text) => text,
-        serde_json::Value::Null => String::new(),
-        other => other.to_string(),
+        serde_json::Value::String(text) => text.into(),
+        serde_json::Value::Null => RawText::default(),
+        other => other.to_string().into(),
     })
 }
 
@@ -146,3 +155,4 @@ id!(
     QueryId
 );
 id!(AccumulatorId);
+id!(RddId);

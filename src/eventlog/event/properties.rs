@@ -6,15 +6,15 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
-use crate::text::mask;
+use crate::text::{RawText, mask};
 
 /// Settings as they were logged, not yet masked.
 #[derive(Debug, Default, PartialEq)]
-pub struct Properties(pub Vec<(String, String)>);
+pub struct Properties(Vec<(RawText, RawText)>);
 
 /// The keys of the settings that hold a credential in clear.
 #[derive(Debug, Default, PartialEq)]
-pub struct Leaks(pub Vec<String>);
+pub struct Leaks(pub Vec<RawText>);
 
 /// Of a job's properties, those that describe the job or can change from one query to the next.
 #[derive(Debug, Default, PartialEq)]
@@ -25,7 +25,11 @@ pub struct JobProperties {
 
 impl Properties {
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+        self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.expose(), value.expose()))
     }
 }
 
@@ -43,14 +47,23 @@ impl<'de> Deserialize<'de> for Leaks {
     }
 }
 
+/// What Spark says of a job in its properties.
+pub const JOB_DESCRIPTION: &str = "spark.job.description";
+pub const JOB_GROUP: &str = "spark.jobGroup.id";
+pub const CALL_SITE: &str = "callSite.short";
+pub const EXECUTION_ID: &str = "spark.sql.execution.id";
+pub const DATABRICKS_JOB: &str = "spark.databricks.job.id";
+
 impl<'de> Deserialize<'de> for JobProperties {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        const KEPT: [&str; 5] = [
+        const KEPT: [&str; 7] = [
+            JOB_GROUP,
+            "kyuubi.session.user",
             "spark.sql.",
-            "spark.job.description",
+            JOB_DESCRIPTION,
             "sql.streaming.",
             "spark.databricks.job.",
-            "callSite.short",
+            CALL_SITE,
         ];
         let mut properties = Self::default();
         deserializer.deserialize_any(Entries(&mut |key, value| {

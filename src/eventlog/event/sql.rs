@@ -2,18 +2,22 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{AccumulatorId, Properties, QueryId, or_default};
-use crate::units::{Count, Timestamp};
+use crate::text::RawText;
+use crate::units::{Bytes, Count, Timestamp};
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SqlStart {
     pub execution_id: QueryId,
-    #[serde(deserialize_with = "or_default")]
-    pub description: String,
+    pub root_execution_id: Option<QueryId>,
+    pub description: RawText,
+    /// The length of the plan as text, which unlike `spark_plan_info` leaves out no columns.
+    #[serde(rename = "physicalPlanDescription", deserialize_with = "size_in_json")]
+    pub plan_text_size: Bytes,
     #[serde(deserialize_with = "unparsed")]
     pub spark_plan_info: Option<UnparsedPlan>,
     pub time: Option<Timestamp>,
@@ -41,13 +45,25 @@ pub struct SqlEnd {
     pub execution_id: QueryId,
     pub time: Option<Timestamp>,
     /// Empty after a success.
-    #[serde(deserialize_with = "or_default")]
-    pub error_message: String,
+    pub error_message: RawText,
+}
+
+/// A client of a Thrift server has sent a statement.
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StatementStart {
+    /// The job group in which it runs.
+    pub group_id: RawText,
+    pub user_name: RawText,
+}
+
+fn size_in_json<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Bytes, D::Error> {
+    Ok(Bytes(<&RawValue>::deserialize(deserializer)?.get().len() as u64))
 }
 
 /// Adaptive execution logs many plans for a query and only the last counts, so parsing waits.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct UnparsedPlan(Box<str>);
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnparsedPlan(RawText);
 
 fn unparsed<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<UnparsedPlan>, D::Error> {
     Ok(Option::<&RawValue>::deserialize(deserializer)?.map(|json| UnparsedPlan::new(json.get())))
@@ -58,8 +74,12 @@ impl UnparsedPlan {
         Self(json.into())
     }
 
+    pub fn size(&self) -> Bytes {
+        Bytes(self.0.expose().len() as u64)
+    }
+
     pub fn parse(&self) -> serde_json::Result<PlanInfo<'_>> {
-        let mut json = serde_json::Deserializer::from_str(&self.0);
+        let mut json = serde_json::Deserializer::from_str(self.0.expose());
         // The line that held the plan has passed a depth limit that suits plans.
         json.disable_recursion_limit();
         PlanInfo::deserialize(&mut json)

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::{AccumulatorId, JobId, JobProperties, StageId, or_default};
+use super::{AccumulatorId, JobId, JobProperties, RddId, StageId, or_default};
+use crate::text::RawText;
 use crate::units::{Count, Timestamp};
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -42,13 +43,13 @@ pub struct JobResult {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 struct JobException {
-    #[serde(rename = "Message", deserialize_with = "or_default")]
-    message: String,
+    #[serde(rename = "Message")]
+    message: RawText,
 }
 
 impl JobResult {
     /// The exception's text, if the job did not succeed.
-    pub fn failure(&self) -> Option<&str> {
+    pub fn failure(&self) -> Option<&RawText> {
         (self.result == "JobFailed").then_some(&self.exception.message)
     }
 }
@@ -67,8 +68,8 @@ pub struct StageInfo {
     pub id: StageId,
     #[serde(rename = "Stage Attempt ID", deserialize_with = "super::attempt_number")]
     pub attempt: u32,
-    #[serde(rename = "Stage Name", deserialize_with = "or_default")]
-    pub name: String,
+    #[serde(rename = "Stage Name")]
+    pub name: RawText,
     #[serde(rename = "Number of Tasks")]
     pub partitions: Count,
     #[serde(rename = "Parent IDs")]
@@ -78,12 +79,57 @@ pub struct StageInfo {
     #[serde(rename = "Completion Time")]
     pub completed: Option<Timestamp>,
     #[serde(rename = "Failure Reason")]
-    pub failure: Option<String>,
+    pub failure: Option<RawText>,
     #[serde(rename = "Resource Profile Id", deserialize_with = "crate::units::lenient_number")]
     pub resource_profile: i64,
+    /// What the stage computes, back to its inputs. Only the event of its completion has them.
+    #[serde(rename = "RDD Info")]
+    pub rdds: Vec<RddInfo>,
+    /// The driver's call stack. Only the event of its completion has it.
+    #[serde(rename = "Details")]
+    pub call_stack: RawText,
     /// The totals of the SQL metrics that the stage's tasks updated.
     #[serde(rename = "Accumulables", deserialize_with = "sql_totals")]
     pub sql_totals: Vec<(AccumulatorId, Count)>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct RddInfo {
+    #[serde(rename = "RDD ID")]
+    pub id: RddId,
+    /// A class, a path, or the plan of a cached DataFrame.
+    #[serde(rename = "Name")]
+    pub name: RawText,
+    /// JSON that names the operation which made it.
+    #[serde(rename = "Scope")]
+    pub scope: RawText,
+    #[serde(rename = "Callsite")]
+    pub site: RawText,
+    #[serde(rename = "Parent IDs")]
+    pub parents: Vec<RddId>,
+    #[serde(rename = "Storage Level")]
+    pub storage: StorageLevel,
+    #[serde(rename = "Number of Partitions")]
+    pub partitions: Count,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct StorageLevel {
+    #[serde(rename = "Use Memory")]
+    pub memory: bool,
+    #[serde(rename = "Use Disk")]
+    pub disk: bool,
+}
+
+impl StageEvent {
+    /// Without the parts that the completion repeats, which the reader's shortcut skips.
+    pub(super) fn brief(mut self) -> Self {
+        self.info.rdds = Vec::new();
+        self.info.call_stack = RawText::default();
+        self
+    }
 }
 
 fn sql_totals<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(AccumulatorId, Count)>, D::Error> {

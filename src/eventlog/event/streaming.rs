@@ -6,39 +6,42 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::or_default;
-use crate::units::{Bytes, Count, Millis};
+use crate::text::{Masked, RawText};
+use crate::units::{Bytes, Count, Millis, Timestamp};
 
 /// A query started, is idle or terminated.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StreamNotice {
-    pub id: String,
-    pub run_id: String,
-    pub name: Option<String>,
-    pub timestamp: Option<String>,
-    pub exception: Option<String>,
+    pub id: RawText,
+    pub run_id: RawText,
+    pub name: Option<RawText>,
+    #[serde(deserialize_with = "iso_time")]
+    pub timestamp: Option<Timestamp>,
+    pub exception: Option<RawText>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StreamProgress {
-    pub id: String,
-    pub run_id: String,
-    pub name: Option<String>,
-    pub timestamp: Option<String>,
+    pub id: RawText,
+    pub run_id: RawText,
+    pub name: Option<RawText>,
+    #[serde(deserialize_with = "iso_time")]
+    pub timestamp: Option<Timestamp>,
     pub batch_id: Count,
     pub batch_duration: Option<Millis>,
     pub duration_ms: BTreeMap<String, Millis>,
     pub event_time: BTreeMap<String, String>,
     pub state_operators: Vec<StateOperator>,
     pub sources: Vec<StreamSource>,
-    pub observed_metrics: Value,
+    observed_metrics: Value,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StateOperator {
-    pub operator_name: String,
+    pub operator_name: RawText,
     pub num_rows_total: Count,
     pub num_rows_removed: Count,
     pub num_rows_dropped_by_watermark: Count,
@@ -48,13 +51,15 @@ pub struct StateOperator {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StreamSource {
-    #[serde(deserialize_with = "or_default")]
-    pub description: String,
     pub num_input_rows: Count,
     end_offset: Value,
     latest_offset: Value,
     #[serde(deserialize_with = "or_default")]
     metrics: BTreeMap<String, Value>,
+}
+
+fn iso_time<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    Ok(Timestamp::parse_iso(RawText::deserialize(deserializer)?.expose()))
 }
 
 impl StreamSource {
@@ -86,7 +91,7 @@ impl StreamProgress {
     }
 
     /// The numbers that the query reports with `observe`, as `observation.column`.
-    pub fn observed_numbers(&self) -> BTreeMap<String, f64> {
+    pub fn observed_numbers(&self) -> BTreeMap<Masked, f64> {
         let mut numbers = BTreeMap::new();
         for (observation, row) in self.observed_metrics.as_object().into_iter().flatten() {
             // Spark logs a row as its values and its schema, side by side.
@@ -98,7 +103,7 @@ impl StreamProgress {
                 }
                 _ => row,
             };
-            super::collect_numbers(observation, row, &mut numbers);
+            super::collect_numbers(&[super::field_name(observation)], row, &mut numbers);
         }
         numbers
     }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{StageId, or_default, text_or_number};
+use crate::text::RawText;
 use crate::units::{Bytes, Count, Millis, Nanos, Timestamp};
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -28,11 +29,11 @@ pub struct EndReason {
     #[serde(rename = "Reason")]
     pub kind: Option<EndKind>,
     #[serde(rename = "Class Name")]
-    pub class: Option<String>,
+    pub class: Option<RawText>,
     #[serde(rename = "Description", alias = "Message", alias = "Loss Reason")]
-    pub description: Option<String>,
+    pub description: Option<RawText>,
     #[serde(rename = "Full Stack Trace")]
-    pub stack_trace: Option<String>,
+    pub stack_trace: Option<RawText>,
     #[serde(rename = "Block Manager Address")]
     pub fetched_from: Option<BlockManager>,
 }
@@ -41,7 +42,7 @@ pub struct EndReason {
 #[serde(default)]
 pub struct BlockManager {
     #[serde(rename = "Executor ID", deserialize_with = "text_or_number")]
-    pub executor: String,
+    pub executor: RawText,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -85,9 +86,9 @@ pub struct TaskInfo {
     #[serde(rename = "Finish Time")]
     pub finished: Option<Timestamp>,
     #[serde(rename = "Executor ID", deserialize_with = "text_or_number")]
-    pub executor: String,
-    #[serde(rename = "Host", deserialize_with = "or_default")]
-    pub host: String,
+    pub executor: RawText,
+    #[serde(rename = "Host")]
+    pub host: RawText,
     #[serde(rename = "Speculative")]
     pub speculative: bool,
     #[serde(rename = "Failed")]

@@ -4,7 +4,7 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::application::{Outline, StageKey, StageOutline};
+use crate::model::{Outline, StageKey, StageOutline};
 use crate::text::shorten;
 use crate::units::{Count, Millis};
 

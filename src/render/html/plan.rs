@@ -1,6 +1,6 @@
 //! A plan as the rows of a tree.
 
-use crate::application::{Node, NodeIndex};
+use crate::model::{NodeIndex, NodeOutline};
 use crate::units::{Bytes, Count};
 
 pub struct PlanRow {
@@ -15,7 +15,7 @@ pub struct PlanRow {
 /// Deeper levels are not indented further, or a long plan would be mostly indentation.
 const DEEPEST_INDENT: usize = 40;
 
-pub fn rows(nodes: &[Node], guilty: Option<NodeIndex>) -> Vec<PlanRow> {
+pub fn rows(nodes: &[NodeOutline], guilty: Option<NodeIndex>) -> Vec<PlanRow> {
     let mut rows = Vec::new();
     // Each node with its own branch, and the indentation that it hands down.
     let mut pending = vec![(NodeIndex(0), String::new(), String::new())];
@@ -29,8 +29,8 @@ pub fn rows(nodes: &[Node], guilty: Option<NodeIndex>) -> Vec<PlanRow> {
         let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(", ");
         rows.push(PlanRow {
             branches,
-            name: node.name.clone(),
-            detail: node.detail.clone(),
+            name: node.name.to_string(),
+            detail: node.detail.to_string(),
             figures,
             is_guilty: guilty == Some(index),
         });

@@ -6,14 +6,18 @@ use super::Frame;
 use super::charts::{self, Figure, Ink, Line, as_count, as_time};
 use super::plan::{self, PlanRow};
 use crate::analysis::{Profile, Report};
-use crate::application::{Batch, Outline};
+use crate::model::{Batch, Outline};
+use crate::render::document::Block;
 use crate::render::report;
-use crate::rules::Finding;
+use crate::render::time::{self, Slice};
+use crate::rules::{Finding, Unit};
+use crate::text::Masked;
 use crate::units::{Bytes, Count, Millis, core_time, percent};
 
 /// Later findings get no charts or plan, which keeps the page small.
 const FINDINGS_ILLUSTRATED: usize = 12;
 const PLAN_ROWS_IN_VIEW: usize = 12;
+const WORK_LISTED: usize = 10;
 
 /// Where a served page stands.
 pub struct Site {
@@ -31,14 +35,37 @@ pub struct RunPage<'a> {
     job_path: Option<String>,
     outcome: &'static str,
     tiles: Vec<(&'static str, String)>,
+    account: Vec<Bar<'a>>,
+    /// The longest work.
+    blocks: Vec<Block>,
     findings: Vec<FindingView<'a>>,
     timeline: Vec<Figure>,
     streams: Vec<StreamView<'a>>,
-    settings: Vec<(&'a String, &'a String)>,
+    settings: Vec<(&'a Masked, &'a Masked)>,
+}
+
+/// One measure of the account of time.
+struct Bar<'a> {
+    name: &'static str,
+    /// Each with where it begins, as a share of the whole, and its amount in words.
+    slices: Vec<(f64, Slice<'a>, String)>,
+}
+
+impl<'a> Bar<'a> {
+    fn new(name: &'static str, slices: Vec<Slice<'a>>, show: fn(f64) -> String) -> Self {
+        let placed = slices.into_iter().scan(0.0, |end, slice| {
+            let (start, amount) = (*end, format!("{} ({})", show(slice.seconds), percent(slice.share)));
+            *end += slice.share;
+            Some((start, slice, amount))
+        });
+        Self { name, slices: placed.collect() }
+    }
 }
 
 struct FindingView<'a> {
     finding: &'a Finding,
+    /// An earlier finding has the very same fix.
+    repeats_a_fix: bool,
     evidence: Vec<(String, String)>,
     figures: Vec<Figure>,
     /// The top of a long plan, which is folded away so that the guilty node is in view.
@@ -58,7 +85,9 @@ impl<'a> RunPage<'a> {
         let (report, outline) = (&profile.report, &profile.outline);
         let flagged: Vec<_> = report.findings.iter().filter_map(Finding::stage).collect();
         let streams = report.run.streams.iter().map(|stream| {
-            let batches = outline.streams.iter().rfind(|drawn| drawn.label == stream.label());
+            let batches = outline.streams.iter().rfind(|drawn| {
+                *drawn.id == stream.id || (drawn.id.is_empty() && *drawn.label == *stream.label())
+            });
             StreamView {
                 label: stream.label(),
                 facts: report::stream_facts(stream),
@@ -67,6 +96,14 @@ impl<'a> RunPage<'a> {
         });
         let stages =
             (report.run.streams.is_empty() || !flagged.is_empty()).then(|| charts::stages(outline, &flagged));
+        let account = [
+            Bar::new("Time", time::slices(&report.run.time.wall_seconds), |seconds| as_time(&seconds)),
+            Bar::new("Cores", time::slices(&report.run.time.core_seconds), core_time),
+        ];
+        let finding_view = |(index, first_with_its_fix): (usize, usize)| FindingView {
+            repeats_a_fix: first_with_its_fix < index,
+            ..FindingView::new(&report.findings[index], profile, index < FINDINGS_ILLUSTRATED)
+        };
         Self {
             frame: Frame { title: report.title().to_owned(), root: site.as_ref().map(|site| site.root) },
             outcome: if site.as_ref().is_some_and(|site| site.is_running) {
@@ -76,11 +113,12 @@ impl<'a> RunPage<'a> {
             },
             job_path: site.map(|site| site.job_path),
             tiles: tiles(report),
-            findings: report
-                .findings
-                .iter()
-                .zip(0..)
-                .map(|(finding, rank)| FindingView::new(finding, profile, rank < FINDINGS_ILLUSTRATED))
+            account: account.into_iter().filter(|bar| !bar.slices.is_empty()).collect(),
+            blocks: time::longest_work(report, WORK_LISTED).into_iter().collect(),
+            findings: report::first_with_same_fix(&report.findings)
+                .into_iter()
+                .enumerate()
+                .map(finding_view)
                 .collect(),
             timeline: [Some(charts::cores(outline)), stages]
                 .into_iter()
@@ -99,7 +137,7 @@ fn tiles(report: &Report) -> Vec<(&'static str, String)> {
     let mut tiles = vec![
         ("Duration", summary.duration().to_string()),
         ("Core time", core_time(summary.core_seconds)),
-        ("Cores busy", percent(summary.busy_ratio)),
+        ("Cores busy", summary.busy_ratio.map_or("unknown".to_owned(), percent)),
         ("Tasks", totals.tasks.to_string()),
     ];
     let sizes = [
@@ -136,7 +174,14 @@ impl<'a> FindingView<'a> {
         let history_url = profile.report.run.history_url.as_ref().zip(finding.stage());
         Self {
             finding,
-            evidence: details.evidence.iter().map(|(name, &value)| evidence(name, value)).collect(),
+            repeats_a_fix: false,
+            evidence: details
+                .evidence
+                .iter()
+                .map(|(name, &value)| {
+                    evidence(name, value, details.evidence_units.get(name).copied().unwrap_or(Unit::Number))
+                })
+                .collect(),
             figures: if is_illustrated { spread(finding, outline) } else { Vec::new() },
             plan: rows.split_off(folded),
             plan_above: rows,
@@ -145,15 +190,10 @@ impl<'a> FindingView<'a> {
     }
 }
 
-/// The name of a piece of evidence ends in its unit.
-fn evidence(name: &str, value: f64) -> (String, String) {
-    let (label, shown) = match name.rsplit_once('_') {
-        Some((label, "seconds")) => (label, Millis::from_seconds(value).to_string()),
-        Some((label, "bytes")) => (label, Bytes(value as u64).to_string()),
-        _ if value.fract() == 0.0 || value >= 100.0 => (name, Count(value as u64).to_string()),
-        _ => (name, format!("{value:.2}")),
-    };
-    (label.replace('_', " "), shown)
+fn evidence(name: &str, value: f64, unit: Unit) -> (String, String) {
+    // The value shows its unit, so the name need not.
+    let label = ["_seconds", "_bytes"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
+    (label.replace('_', " "), unit.show(value))
 }
 
 fn spread(finding: &Finding, outline: &Outline) -> Vec<Figure> {
@@ -209,7 +249,7 @@ fn stream_figures(batches: &[Batch]) -> Vec<Figure> {
     };
     let rates = vec![
         line("processed", Ink::Main, |batch| Some(batch.processing_rate())),
-        line("arriving", Ink::Flagged, |batch| Some(batch.input_rate())),
+        line("read", Ink::Flagged, |batch| Some(batch.input_rate())),
     ];
     let charts: [(&str, Vec<Line>, charts::Format); 5] = [
         ("Rows a second", rates, &as_count),

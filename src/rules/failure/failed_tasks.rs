@@ -1,12 +1,18 @@
+use serde::{Deserialize, Serialize};
+
 use super::remedy;
-use crate::application::Stage;
-use crate::rules::advice::InForce;
+use crate::model::{Failure, Part, Stage, StageKey, StageState};
 use crate::rules::stage::lacks_tasks;
-use crate::rules::{Check, Cost, Finding, Rule, RuleId, Severity};
-use crate::units::{Count, percent};
+use crate::rules::{
+    Advise, Check, Claim, Example, Explain, Identity, Measure, Observation, Rule, RuleId, Severity,
+    StageCheck, Worth, evidence,
+};
+use crate::spark::settings;
+use crate::text::{Fingerprint, Masked};
+use crate::units::{Count, Millis, percent};
 
 pub static RULE: Rule = Rule {
-    id: RuleId("failed-tasks"),
+    id: RuleId::new("failed-tasks"),
     title: "failed tasks",
     severities: &[Severity::Warning, Severity::Info],
     fires_when: |limits| {
@@ -20,83 +26,152 @@ The finding names the commonest cause, and the host if nearly all failures were 
 Tasks that were killed, because a job was cancelled or a speculative copy won, are not failures.
 
 The cost is the time of the attempts that were thrown away.",
-    check: Some(check),
+    example: Example {
+        before: "reply = requests.get(url)",
+        after: "session.mount(\"https://\", HTTPAdapter(max_retries=5))\nreply = session.get(url)",
+    },
+    checks: &[Check::Stage(check_failures), Check::Stage(check_speculation)],
     lacks: lacks_tasks,
 };
 
-fn check(run: &Check) -> Vec<Finding> {
-    let mut findings = run.each_stage(|stage| failures(run, stage));
-    findings.extend(run.each_stage(|stage| speculation(run, stage)));
-    findings
+const FEWEST_ON_BAD_HOST: Count = Count(3);
+/// Spark 4's defaults.
+const CALM_MULTIPLIER: f64 = 3.0;
+const CALM_QUANTILE: f64 = 0.9;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FailedTasks {
+    stage: StageKey,
+    count: Count,
+    attempts: Count,
+    /// The commonest cause. `None` if the attempts were speculative.
+    failure: Option<Failure>,
+    bad_host: Option<Masked>,
+    are_of_lost_executors: bool,
+    ended_a_batch: bool,
 }
 
-fn failures(run: &Check, stage: &Stage) -> Option<Finding> {
-    let (failed, attempts) = (stage.totals.failed_tasks, stage.totals.attempts());
-    let failure = stage.commonest_cause().filter(|_| failed / attempts >= run.thresholds.failure_rate)?;
-    let has_other_hosts = |host: &str| stage.tasks.all.tasks.iter().any(|task| &*task.host != host);
-    let bad_host = stage
-        .failures_by_host
-        .iter()
-        .find(|(host, count)| **count >= Count(3) && **count / failed >= 0.9 && has_other_hosts(host));
-    let host = bad_host.map_or("", |(host, _)| host);
-    let in_force = InForce::of(run.app, stage);
-    let (on_host, (fix, setting)) = match host {
-        "" => (String::new(), remedy(failure, in_force)),
-        _ => {
-            let key = if in_force.is_at_least(3, 1) {
-                "spark.excludeOnFailure.enabled"
-            } else {
-                "spark.blacklist.enabled"
-            };
-            (
-                format!(" on {host}"),
-                (
-                    format!("Tasks succeed on other hosts, so check {host} or take it out of the cluster."),
-                    in_force.set(key, true),
-                ),
-            )
-        }
+fn claim(stage: &Stage, time: Millis) -> Claim {
+    Claim::of_parts(stage, &[Part::Wasted], time / (stage.totals.failed_time + stage.totals.killed_time))
+}
+
+fn check_failures(at: StageCheck) -> Option<Observation> {
+    let stage = at.stage;
+    let (count, attempts) = (stage.totals.failed_tasks, stage.totals.attempts());
+    let failure = stage.commonest_cause().filter(|_| count / attempts >= at.thresholds.failure_rate)?;
+    let has_other_hosts = |host: &Masked| stage.tasks.all.tasks.iter().any(|task| *task.host != *host);
+    let mut hosts = stage.failures_by_host.iter();
+    let bad_host = hosts.find(|&(host, &own)| {
+        own >= FEWEST_ON_BAD_HOST && own / count >= 0.9 && !host.is_empty() && has_other_hosts(host)
+    });
+    let advice = match bad_host {
+        Some(_) if at.conf.platform.is_at_least(3, 1) => at.conf.set(&settings::EXCLUDE_ON_FAILURE, true),
+        Some(_) => at.conf.set(&settings::BLACKLIST, true),
+        None => remedy::advice(failure, at.conf),
     };
-    let what = format!(
-        "{failed} of {} failed ({}){on_host}, with {}",
-        attempts.noun("task attempt"),
-        percent(failed / attempts),
-        failure.headline()
-    );
-    let finding = Finding::in_stage(&RULE, run.app, stage, what)
-        .quoting(failure)
-        .costing(Cost::of_work(stage, stage.totals.failed_time))
-        .on_host(host)
-        .fix(fix)
-        .settings(setting)
-        .evidence([("failed_attempts", failed.as_f64()), ("attempts", attempts.as_f64())]);
-    Some(finding)
+    let fault = FailedTasks {
+        stage: stage.key,
+        count,
+        attempts,
+        failure: Some(failure.clone()),
+        bad_host: bad_host.map(|(host, _)| host.clone()),
+        are_of_lost_executors: stage.failures_by_executor_loss / count >= 0.5,
+        ended_a_batch: at.work.is_micro_batch && stage.state == StageState::Failed,
+    };
+    // Failures of another cause at the same place are explained by other findings.
+    let instance = Fingerprint::of(&format!("{} {}", failure.headline(), fault.are_of_lost_executors));
+    Some(
+        at.found(fault)
+            .identified_by(Identity::Action)
+            .instance(instance)
+            .claiming([claim(stage, stage.totals.failed_time)])
+            .advising(advice),
+    )
 }
 
-fn speculation(run: &Check, stage: &Stage) -> Option<Finding> {
-    let (copies, attempts) = (stage.totals.speculative_tasks, stage.totals.attempts());
-    if copies == Count::ZERO || copies / attempts < run.thresholds.speculation_rate {
+fn check_speculation(at: StageCheck) -> Option<Observation> {
+    let (count, attempts) = (at.stage.totals.speculative_tasks, at.stage.totals.attempts());
+    if count == Count::ZERO || count / attempts < at.thresholds.speculation_rate {
         return None;
     }
-    let in_force = InForce::of(run.app, stage);
-    let what = format!(
-        "{copies} of {} were speculative ({})",
-        attempts.noun("task attempt"),
-        percent(copies / attempts)
-    );
-    let raised = |key: &str, value: f64| {
-        let is_lower = in_force
-            .get(key)
-            .and_then(|set| set.parse::<f64>().ok())
-            .map_or(!in_force.is_at_least(4, 0), |set| set < value);
-        in_force.set(key, value).filter(|_| is_lower)
+    let fault = FailedTasks {
+        stage: at.stage.key,
+        count,
+        attempts,
+        failure: None,
+        bad_host: None,
+        are_of_lost_executors: false,
+        ended_a_batch: false,
     };
-    let finding = Finding::in_stage(&RULE, run.app, stage, what)
-        .of_kind("speculation")
+    let observation = at
+        .found(fault)
+        .identified_by(Identity::Run)
         .severity(Severity::Info)
-        .costing(Cost::of_work(stage, stage.totals.killed_time))
-        .fix("Either some hosts are slow, or speculation starts too eagerly for tasks whose times vary this much.")
-        .settings([raised("spark.speculation.multiplier", 3.0), raised("spark.speculation.quantile", 0.9)].into_iter().flatten())
-        .evidence([("speculative_attempts", copies.as_f64()), ("attempts", attempts.as_f64())]);
-    Some(finding)
+        .claiming([claim(at.stage, at.stage.totals.killed_time)])
+        .advising(at.conf.raise(&settings::SPECULATION_MULTIPLIER, CALM_MULTIPLIER))
+        .advising(at.conf.raise(&settings::SPECULATION_QUANTILE, CALM_QUANTILE));
+    Some(observation)
+}
+
+impl FailedTasks {
+    pub fn are_of_lost_executors(&self) -> bool {
+        self.are_of_lost_executors
+    }
+
+    pub fn ended_a_batch(&self) -> bool {
+        self.ended_a_batch
+    }
+
+    /// Whether they are why a job failed this way, or in this stage.
+    pub fn led_to(&self, failure: Option<&Failure>, stage: Option<StageKey>) -> bool {
+        self.failure
+            .as_ref()
+            .zip(failure)
+            .is_some_and(|(own, failure)| own.is_like(failure) || stage == Some(self.stage))
+    }
+}
+
+impl Explain for FailedTasks {
+    fn what(&self) -> String {
+        let (part, share) = (
+            format!("{} of {}", self.count, self.attempts.noun("task attempt")),
+            percent(self.count / self.attempts),
+        );
+        let host = self.bad_host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+        match &self.failure {
+            Some(failure) => format!("{part} failed ({share}){host}, with {}", failure.headline()),
+            None => format!("{part} were speculative ({share})"),
+        }
+    }
+
+    fn fix(&self) -> String {
+        match (&self.bad_host, &self.failure) {
+            (Some(host), _) => format!("Tasks succeed on other hosts, so check {host} or take it out of the cluster."),
+            (None, Some(failure)) => remedy::words(failure),
+            (None, None) => "Either some hosts are slow, or speculation starts too eagerly for tasks whose times vary this much.".to_owned(),
+        }
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        match self.failure {
+            Some(_) => evidence!["failed_attempts": self.count, "attempts": self.attempts],
+            None => evidence!["speculative_attempts": self.count, "attempts": self.attempts],
+        }
+    }
+
+    fn worth(&self) -> Worth {
+        Worth::Always
+    }
+
+    fn kind(&self) -> &str {
+        if self.failure.is_some() { "" } else { "speculation" }
+    }
+
+    fn host(&self) -> Option<&Masked> {
+        self.bad_host.as_ref()
+    }
+
+    fn failure(&self) -> Option<&Failure> {
+        self.failure.as_ref()
+    }
 }

@@ -1,77 +1,126 @@
-use super::{failed_tasks, remedy};
-use crate::application::{Application, JobFailure};
-use crate::rules::advice::InForce;
-use crate::rules::{Check, Cost, Finding, Rule, RuleId, Severity, lacks_nothing};
-use crate::text::Fingerprint;
+use serde::{Deserialize, Serialize};
+
+use super::remedy;
+use crate::model::{Cause, Failure, JobFailure, Memory, Part, StageKey};
+use crate::rules::{
+    Check, Example, Explain, Identity, Measure, Observation, Rule, RuleId, RunCheck, Severity, Worth,
+    lacks_nothing,
+};
+use crate::text::{Fingerprint, capitalize};
 
 pub static RULE: Rule = Rule {
-    id: RuleId("job-failed"),
+    id: RuleId::new("job-failed"),
     title: "failed job",
     severities: &[Severity::Error, Severity::Warning],
     fires_when: |_| "a job or the last query fails, or the driver exits with an error".to_owned(),
     explanation: "\
-A Spark job failed. The finding gives the root cause from the stack trace: out of memory, a fetch failure, a missing \
-file, a permission, a full disk, or the Python or JVM exception with the line of the user's code that raised it.
+A Spark job failed. The finding gives the root cause from the stack trace: whose memory ran out, a fetch failure, a \
+missing file, a permission, a full disk, a crashed Python worker, or the innermost Python or JVM exception with the line \
+of the user's code that raised it. The run's page has the masked stack trace.
 
 It is a warning if the application caught the error and went on. A job that was cancelled, by its user or by adaptive \
 execution, is no failure. Before Spark 4 a log does not tell whether the driver's own code failed outside any job.
 
 The cost is the time that the failed job ran.",
-    check: Some(check),
+    example: Example {
+        before: "orders.withColumn(\"total\", col(\"text\").cast(\"int\"))",
+        after: "orders.withColumn(\"total\", expr(\"try_cast(text AS INT)\"))",
+    },
+    checks: &[Check::Run(check)],
     lacks: lacks_nothing,
 };
 
-fn check(run: &Check) -> Vec<Finding> {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum JobFailed {
+    Job(Box<JobFailure>),
+    ExitCode(i64),
+}
+
+fn check(run: RunCheck) -> Vec<Observation> {
     let app = run.app;
     // A query that fails at once and is caught is how programs probe for a table or path.
     let failures = app
         .failures
         .iter()
         .filter(|failed| !failed.is_micro_batch && (failed.job.is_some() || !failed.went_on));
-    let mut findings: Vec<Finding> = failures.map(|failed| report(app, failed)).collect();
-    let is_explained = findings.iter().any(|finding| finding.severity == Severity::Error)
+    let mut observations: Vec<_> = failures.map(|failed| observe(run, failed)).collect();
+    let is_explained = observations.iter().any(|observation| observation.severity == Severity::Error)
         || app.streams.iter().any(|stream| stream.failure.is_some());
     if let Some(code) = app.exit_code.filter(|&code| code != 0 && !is_explained) {
-        let finding =
-            Finding::new(&RULE, format!("The driver exited with code {code}, outside any Spark job"));
-        findings.push(
-            finding
-                .severity(Severity::Error)
-                .fix("Read the driver's log: the event log does not hold its exception."),
-        );
+        observations.push(Observation::of_run(JobFailed::ExitCode(code)).severity(Severity::Error));
     }
-    findings
+    observations
 }
 
-fn report(app: &Application, failed: &JobFailure) -> Finding {
+fn observe(run: RunCheck, failed: &JobFailure) -> Observation {
     let failure = &failed.failure;
-    let subject = match (failed.job, failed.query) {
-        (Some(job), _) => format!("job {job}"),
-        (None, Some(query)) => format!("query {query}"),
-        (None, None) => "a job".to_owned(),
-    };
-    let caught = if failed.went_on { "the application went on after " } else { "" };
-    let what = format!("{caught}{subject} failed with {}", failure.headline());
-    let stage = failed.stage.and_then(|key| app.stage(key));
-    let mut finding = match stage {
-        Some(stage) => Finding::in_stage(&RULE, app, stage, what),
-        None => Finding::new(&RULE, crate::text::capitalize(&what)),
-    };
-    finding.details.count = failed.count;
-    let cores = stage.map_or(app.cluster.peak_cores, |stage| stage.cores());
-    let (fix, setting) = remedy(failure, InForce::of(app, stage));
-    let finding = finding
-        .identified_by(
-            Fingerprint::of(&failure.class)
-                .and(Fingerprint::of_shape(failure.site.as_deref().unwrap_or_default())),
+    let name = Fingerprint::of(&failure.class)
+        .and(Fingerprint::of_shape(failure.site.as_deref().unwrap_or_default()));
+    let observation =
+        Observation::new(JobFailed::Job(Box::new(failed.clone())), failed.place.clone().unwrap_or_default())
+            .identified_by(Identity::Named(name))
+            .severity(if failed.went_on { Severity::Warning } else { Severity::Error })
+            .claiming([run.claim_wall(Part::OF_STAGE, failed.wall - run.claimed(Part::Wasted).wall())])
+            .advising(remedy::advice(failure, run.conf));
+    Observation { count: failed.count, ..observation }
+}
+
+impl JobFailed {
+    pub fn stage(&self) -> Option<StageKey> {
+        match self {
+            Self::Job(failed) => failed.stage,
+            Self::ExitCode(_) => None,
+        }
+    }
+
+    pub fn is_of_a_lost_executor(&self) -> bool {
+        self.failure().is_some_and(|failure| {
+            matches!(
+                failure.cause,
+                Cause::OutOfMemory(Memory::Executor) | Cause::ExecutorLost | Cause::FetchFailed
+            )
+        })
+    }
+}
+
+impl Explain for JobFailed {
+    fn what(&self) -> String {
+        let failed = match self {
+            Self::Job(failed) => failed,
+            Self::ExitCode(code) => {
+                return format!("The driver exited with code {code}, outside any Spark job");
+            }
+        };
+        let subject = match (failed.job, failed.query) {
+            (Some(job), _) => format!("job {job}"),
+            (None, Some(_)) if failed.place.is_some() => "the query".to_owned(),
+            (None, Some(query)) => format!("query {query}"),
+            (None, None) => "a job".to_owned(),
+        };
+        let caught = if failed.went_on { "the application went on after " } else { "" };
+        let what = format!("{caught}{subject} failed with {}", failed.failure.headline());
+        if failed.place.is_some() { what } else { capitalize(&what) }
+    }
+
+    fn fix(&self) -> String {
+        self.failure().map_or(
+            "Read the driver's log: the event log does not hold its exception.".to_owned(),
+            remedy::words,
         )
-        .severity(if failed.went_on { Severity::Warning } else { Severity::Error })
-        .quoting(failure)
-        .costing(Cost::new(failed.wall, failed.wall.times(cores.as_f64())))
-        .fix(fix)
-        .settings(setting);
-    let alike = app.stages.iter().filter(|stage| {
-        stage.commonest_cause().is_some_and(|cause| cause.is_like(failure)) || Some(stage.key) == failed.stage
-    });
-    alike.fold(finding, |finding, stage| finding.explains_at(stage.key, [&failed_tasks::RULE]))
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        Vec::new()
+    }
+
+    fn worth(&self) -> Worth {
+        Worth::Always
+    }
+
+    fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Job(failed) => Some(&failed.failure),
+            Self::ExitCode(_) => None,
+        }
+    }
 }

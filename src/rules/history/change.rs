@@ -1,48 +1,20 @@
 //! What differs between two runs of a job, and which differences explain a slower one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::application::{JoinKind, Outline, Totals};
-use crate::rules::advice::{BROADCAST_THRESHOLD, EXECUTOR_MEMORY, SHUFFLE_PARTITIONS, SPLIT_SIZE};
+use super::setting_change;
+use crate::model::{JoinStrategy, Outline, Totals};
 use crate::rules::stage::{data_skew, straggler};
 use crate::rules::{Finding, Rule};
-use crate::text::{Fingerprint, list};
+use crate::text::{Fingerprint, Masked, list};
 use crate::units::{Bytes, Count, Millis};
 
 /// Inputs within this factor of each other are the same input.
 const SAME_INPUT: f64 = 1.25;
 /// A difference explains a slowdown if it accounts for this share of it.
 const TELLING_SHARE: f64 = 0.3;
-
-#[derive(Debug, Serialize)]
-pub struct SettingChange {
-    pub key: String,
-    /// `None` where the setting was left at its default.
-    pub before: Option<String>,
-    pub after: Option<String>,
-}
-
-impl std::fmt::Display for SettingChange {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        const DEFAULTS: [(&str, &str); 4] = [
-            (BROADCAST_THRESHOLD, "10m"),
-            (SHUFFLE_PARTITIONS, "200"),
-            (SPLIT_SIZE, "128m"),
-            (EXECUTOR_MEMORY, "1g"),
-        ];
-        let default =
-            DEFAULTS.iter().find(|(key, _)| *key == self.key).map_or("its default", |(_, value)| value);
-        write!(
-            f,
-            "`{}` went from {} to {}",
-            self.key,
-            self.before.as_deref().unwrap_or(default),
-            self.after.as_deref().unwrap_or(default)
-        )
-    }
-}
 
 /// The stages at one place in both runs. A side is `None` where the run has no such stage.
 #[derive(Debug, Default, Serialize)]
@@ -52,47 +24,6 @@ pub struct StageChange {
     pub before: Option<Millis>,
     #[serde(rename = "after_task_ms")]
     pub after: Option<Millis>,
-}
-
-pub fn settings(before: &Outline, after: &Outline) -> Vec<SettingChange> {
-    let keys: BTreeSet<&String> = before.settings.keys().chain(after.settings.keys()).collect();
-    let changes = keys.into_iter().map(|key| SettingChange {
-        key: key.clone(),
-        before: before.settings.get(key).cloned(),
-        after: after.settings.get(key).cloned(),
-    });
-    // A job's own parameters, such as the date to process, change in every run.
-    let is_parameter = |change: &SettingChange| match (&change.before, &change.after) {
-        (Some(before), Some(after)) => {
-            before.len() >= 8
-                && Fingerprint::of_shape(before) == Fingerprint::of_shape(after)
-                && !is_spark_knob(&change.key)
-        }
-        _ => false,
-    };
-    let mut changes: Vec<_> =
-        changes.filter(|change| change.before != change.after && !is_parameter(change)).collect();
-    changes.sort_by_key(|change| !is_spark_knob(&change.key));
-    changes
-}
-
-fn is_spark_knob(key: &str) -> bool {
-    let families = [
-        "sql.",
-        "executor.",
-        "driver.",
-        "memory.",
-        "shuffle.",
-        "dynamicAllocation.",
-        "default.",
-        "task.",
-        "cores.",
-        "master",
-        "io.",
-        "serializer",
-        "speculation",
-    ];
-    key.strip_prefix("spark.").is_some_and(|rest| families.iter().any(|family| rest.starts_with(family)))
 }
 
 pub fn plans(before: &Outline, after: &Outline) -> Vec<String> {
@@ -107,8 +38,8 @@ pub fn plans(before: &Outline, after: &Outline) -> Vec<String> {
         };
         let Some(index) = at_place(true).or_else(|| at_place(false)) else { continue };
         let old = unmatched.remove(index);
-        let mut gone: Vec<&(JoinKind, String)> = old.joins.iter().collect();
-        let mut is_new = |join: &&(JoinKind, String)| {
+        let mut gone: Vec<&(JoinStrategy, Masked)> = old.joins.iter().collect();
+        let mut is_new = |join: &&(JoinStrategy, Masked)| {
             gone.iter().position(|old| old == join).map(|index| gone.remove(index)).is_none()
         };
         let new: Vec<_> = query.joins.iter().filter(|join| is_new(join)).collect();
@@ -142,16 +73,16 @@ pub fn plans(before: &Outline, after: &Outline) -> Vec<String> {
 pub fn stages(before: &Outline, after: &Outline) -> Vec<StageChange> {
     let mut by_place: BTreeMap<Fingerprint, StageChange> = BTreeMap::new();
     let is_in_both =
-        |place| [before, after].iter().all(|run| run.stages.iter().any(|stage| stage.place == place));
+        |place| [before, after].iter().all(|run| run.places.iter().any(|total| total.place == place));
     for (outline, is_after) in [(before, false), (after, true)] {
-        for stage in &outline.stages {
+        for stage in &outline.places {
             // A scan whose plan changed above it is still the same scan.
             let place =
                 if is_in_both(stage.place) { stage.place } else { Fingerprint::of_shape(&stage.label) };
             let change = by_place.entry(place).or_default();
             change.stage.clone_from(&stage.label);
             let side = if is_after { &mut change.after } else { &mut change.before };
-            *side.get_or_insert_default() += stage.task_time.times(stage.repeats.as_f64());
+            *side.get_or_insert_default() += stage.task_time;
         }
     }
     let mut changes: Vec<_> = by_place.into_values().collect();
@@ -163,15 +94,18 @@ pub fn stages(before: &Outline, after: &Outline) -> Vec<StageChange> {
 
 /// How many times the input grew, by rows or else by bytes. `None` if neither run read any.
 pub fn input_ratio(before: &Totals, after: &Totals) -> Option<f64> {
-    let by_rows = (before.input_records > Count::ZERO).then(|| after.input_records / before.input_records);
-    by_rows.or((before.input_bytes > Bytes::ZERO).then(|| after.input_bytes / before.input_bytes))
+    // What retries read again is no more input.
+    let [old_rows, rows] = [before, after].map(|totals| totals.input_records - totals.reread_records);
+    let [old_bytes, bytes] = [before, after].map(|totals| totals.input_bytes - totals.reread_bytes);
+    let by_rows = (old_rows > Count::ZERO).then(|| rows / old_rows);
+    by_rows.or((old_bytes > Bytes::ZERO).then(|| bytes / old_bytes))
 }
 
 pub fn is_same_input(before: &Totals, after: &Totals) -> bool {
     input_ratio(before, after).is_some_and(|ratio| (1.0 / SAME_INPUT..=SAME_INPUT).contains(&ratio))
 }
 
-/// Why `after` took longer, the weightiest reason first. `gained` are the findings that only it has.
+/// Why `after` took longer, the main reason first. `gained` are the findings that only it has.
 pub fn reasons(before: &Outline, after: &Outline, gained: &[&Finding]) -> Vec<String> {
     let (old, new) = (&before.totals, &after.totals);
     let extra_wall = (after.duration - before.duration).max(Millis(1));
@@ -209,7 +143,7 @@ pub fn reasons(before: &Outline, after: &Outline, gained: &[&Finding]) -> Vec<St
     if before.spark_version != after.spark_version {
         reasons.push(format!("Spark went from {} to {}", before.spark_version, after.spark_version));
     }
-    let settings: Vec<_> = settings(before, after).iter().map(ToString::to_string).collect();
+    let settings: Vec<_> = setting_change::between(before, after).iter().map(ToString::to_string).collect();
     reasons.extend((!settings.is_empty()).then(|| list(&settings, 3)));
     if reasons.is_empty() {
         let slower = stages(before, after).into_iter().find(|change| change.after > change.before);

@@ -1,10 +1,12 @@
 use chrono::Datelike;
+use serde::{Deserialize, Serialize};
 
-use crate::rules::{Finding, Rule, RuleId, Severity, lacks_nothing};
+use crate::model::Cost;
+use crate::rules::{Example, Explain, Finding, Measure, Observation, Rule, RuleId, Severity, lacks_nothing};
 use crate::units::{Millis, Timestamp, median};
 
 pub static RULE: Rule = Rule {
-    id: RuleId("missing-run"),
+    id: RuleId::new("missing-run"),
     title: "missing run",
     severities: &[Severity::Error],
     fires_when: |_| "a job that runs at regular times, ten minutes or more apart, is overdue".to_owned(),
@@ -13,11 +15,15 @@ A job with a regular rhythm has not run when it should have. It is overdue once 
 half its interval (at most six hours) have passed. Six runs are needed to learn a rhythm.
 
 Hours of the week in which the job has not run before, such as weekends and nights, are not expected of it. The rule is \
-silent while the job is running, and while its source is down or has logs waiting. After ten missed runs, but no sooner \
+silent while the job is running, and while its source is down, lags behind or has logs waiting. After ten missed runs, but no sooner \
 than three days and no later than thirty, the job is taken for retired.
 
 Only `poll` and `serve` see the past runs that this rule needs.",
-    check: None,
+    example: Example {
+        before: "wait_for(path)\nspark = SparkSession.builder.getOrCreate()",
+        after: "wait_for(path, timeout=3600)\nspark = SparkSession.builder.getOrCreate()",
+    },
+    checks: &[],
     lacks: lacks_nothing,
 };
 
@@ -27,7 +33,7 @@ const FEWEST_RUNS: usize = 6;
 const SHORTEST_INTERVAL: Millis = Millis::minutes(10);
 
 /// When a job counts as overdue, and from when as retired.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rhythm {
     interval: Millis,
     last_start: Timestamp,
@@ -63,12 +69,29 @@ impl Rhythm {
     }
 
     pub fn check(self, now: Timestamp) -> Option<Finding> {
-        let message =
-            format!("The job runs about every {}, and has not run since {}", self.interval, self.last_start);
-        let finding = Finding::new(&RULE, message)
-            .severity(Severity::Error)
-            .fix("Check the scheduler and the steps before this job. A run that fails before Spark starts leaves no log.");
-        (self.overdue_at..self.retired_at).contains(&now).then_some(finding)
+        let fault = MissingRun { interval: self.interval, last_start: self.last_start };
+        let finding = || Finding::new(&Observation::of_run(fault).severity(Severity::Error), Cost::default());
+        (self.overdue_at..self.retired_at).contains(&now).then(finding)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MissingRun {
+    interval: Millis,
+    last_start: Timestamp,
+}
+
+impl Explain for MissingRun {
+    fn what(&self) -> String {
+        format!("The job runs about every {}, and has not run since {}", self.interval, self.last_start)
+    }
+
+    fn fix(&self) -> String {
+        "Check the scheduler and the steps before this job. A run that fails before Spark starts leaves no log.".to_owned()
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        Vec::new()
     }
 }
 

@@ -3,3 +3,4 @@
 pub mod change;
 pub mod missing_run;
 pub mod regression;
+pub mod setting_change;

@@ -1,11 +1,16 @@
+use serde::{Deserialize, Serialize};
+
 use super::change;
-use crate::application::Outline;
-use crate::rules::{Cost, Finding, Rule, RuleId, Severity, Thresholds, lacks_nothing};
+use crate::model::{Cost, Outline};
+use crate::rules::{
+    Example, Explain, Finding, Measure, Observation, Rule, RuleId, Severity, Thresholds, evidence,
+    lacks_nothing,
+};
 use crate::text::list;
 use crate::units::{Count, Millis, median};
 
 pub static RULE: Rule = Rule {
-    id: RuleId("regression"),
+    id: RuleId::new("regression"),
     title: "regression",
     severities: &[Severity::Warning],
     fires_when: |limits| format!("a run takes {}x the job's usual time or core time (--regression-ratio), or writes nothing", limits.regression_ratio),
@@ -19,7 +24,11 @@ a row, the change is the new normal.
 
 The cost is the time beyond the usual, less what the run's new findings already count. Only `poll` and `serve` see the \
 past runs that this rule needs; `ignis compare` gives the same reasons for any two.",
-    check: None,
+    example: Example {
+        before: "spark.conf.set(\"spark.sql.autoBroadcastJoinThreshold\", -1)  # new since the last good run",
+        after: "spark.conf.unset(\"spark.sql.autoBroadcastJoinThreshold\")",
+    },
+    checks: &[],
     lacks: lacks_nothing,
 };
 
@@ -28,10 +37,12 @@ pub const BASELINE_RUNS: usize = 10;
 const FEWEST_RUNS: usize = 5;
 const RUNS_UNTIL_NORMAL: usize = 3;
 const SCATTERS: f64 = 5.0;
+/// The kind of a finding about a run that wrote nothing.
+pub const NO_OUTPUT: &str = "no-output";
 const LEAST_EXCESS: Millis = Millis::seconds(5);
 
 /// The few numbers of a successful run that tell whether it was unusual.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Vitals {
     pub duration: Millis,
     pub core_time: Millis,
@@ -46,7 +57,7 @@ pub struct Deviation {
     kind: Kind,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 enum Kind {
     Time,
     CoreTime,
@@ -93,32 +104,21 @@ pub fn deviation(run: Vitals, earlier: &[Vitals], thresholds: &Thresholds) -> Op
     Some(Deviation { typical, usual, kind })
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Regression {
+    kind: Kind,
+    run: Vitals,
+    usual: Vitals,
+    /// Of this run, and of a typical one.
+    rows_read: [Count; 2],
+    is_same_input: bool,
+    reasons: Vec<String>,
+    new_findings: Vec<RuleId>,
+}
+
 impl Deviation {
     /// `gained` are the run's findings that the typical run does not have.
     pub fn explain(&self, typical: &Outline, run: &Outline, gained: &[&Finding]) -> Finding {
-        let usual = self.usual;
-        if self.kind == Kind::NoOutput {
-            let message = format!(
-                "The run wrote nothing, where the job usually writes {}; it read {} against the usual {}",
-                usual.output_records.noun("row"),
-                run.totals.input_records.noun("row"),
-                typical.totals.input_records
-            );
-            return Finding::new(&RULE, message)
-                .of_kind("no output")
-                .fix("Check that the input arrived, and that no filter or join drops every row.");
-        }
-        let size = match self.kind {
-            Kind::Time => format!(
-                "{:.1}x the usual time ({} vs {})",
-                run.duration / usual.duration,
-                run.duration,
-                usual.duration
-            ),
-            _ => format!("{:.1}x the usual core time", run.core_time / usual.core_time),
-        };
-        let input =
-            if change::is_same_input(&typical.totals, &run.totals) { " on the same input" } else { "" };
         let mut reasons = change::reasons(typical, run, gained);
         if self.kind == Kind::CoreTime && run.peak_cores > typical.peak_cores {
             reasons.insert(
@@ -126,25 +126,80 @@ impl Deviation {
                 format!("more executor cores ({} instead of {})", run.peak_cores, typical.peak_cores),
             );
         }
-        let reasons = if reasons.is_empty() { String::new() } else { format!(": {}", reasons.join("; ")) };
-        let mut cited: Vec<_> = gained
-            .iter()
-            .filter(|finding| finding.severity > Severity::Info)
-            .map(|finding| finding.rule.as_str())
-            .collect();
-        cited.dedup();
-        let counted: Cost = gained.iter().map(|finding| finding.cost).sum();
-        let fix = match cited.as_slice() {
-            [] => "Undo the change if it was not meant. If it was, nothing is needed: it becomes the new normal.".to_owned(),
-            rules => format!("Start with this run's new findings, which have the fix: {}.", list(rules, 4)),
+        let loud = gained.iter().filter(|finding| finding.severity > Severity::Info);
+        let mut new_findings: Vec<_> = loud.map(|finding| finding.rule.clone()).collect();
+        new_findings.dedup();
+        let fault = Regression {
+            kind: self.kind,
+            run: Vitals {
+                duration: run.duration,
+                core_time: run.core_time,
+                output_records: run.totals.output_records,
+            },
+            usual: self.usual,
+            rows_read: [run.totals.input_records, typical.totals.input_records],
+            is_same_input: change::is_same_input(&typical.totals, &run.totals),
+            reasons,
+            new_findings,
         };
-        Finding::new(&RULE, format!("{size}{input}{reasons}"))
-            .costing(Cost::new(run.duration - usual.duration, run.core_time - usual.core_time) - counted)
-            .fix(fix)
-            .evidence([
-                ("duration_seconds", run.duration.as_seconds()),
-                ("usual_duration_seconds", usual.duration.as_seconds()),
-            ])
+        let excess = Cost::new(run.duration - self.usual.duration, run.core_time - self.usual.core_time);
+        let counted: Cost = gained.iter().map(|finding| finding.cost).sum();
+        Finding::new(
+            &Observation::of_run(fault),
+            if self.kind == Kind::NoOutput { Cost::default() } else { excess - counted },
+        )
+    }
+}
+
+impl Explain for Regression {
+    fn what(&self) -> String {
+        let Self { run, usual, rows_read: [read, usually_read], .. } = *self;
+        let size = match self.kind {
+            Kind::NoOutput => {
+                let (written, read) = (usual.output_records.noun("row"), read.noun("row"));
+                return format!(
+                    "The run wrote nothing, where the job usually writes {written}; it read {read} against the usual {usually_read}"
+                );
+            }
+            Kind::Time => format!(
+                "{:.1}x the usual time ({} vs {})",
+                run.duration / usual.duration,
+                run.duration,
+                usual.duration
+            ),
+            Kind::CoreTime => format!("{:.1}x the usual core time", run.core_time / usual.core_time),
+        };
+        let input = if self.is_same_input { " on the same input" } else { "" };
+        let colon = if self.reasons.is_empty() { "" } else { ": " };
+        format!("{size}{input}{colon}{}", self.reasons.join("; "))
+    }
+
+    fn fix(&self) -> String {
+        let rules: Vec<_> = self.new_findings.iter().map(RuleId::as_str).collect();
+        if self.kind == Kind::NoOutput {
+            "Check that the input arrived, and that no filter or join drops every row.".to_owned()
+        } else if rules.is_empty() {
+            "Undo the change if it was not meant. If it was, nothing is needed: it becomes the new normal."
+                .to_owned()
+        } else {
+            format!("Start with this run's new findings, which have the fix: {}.", list(&rules, 4))
+        }
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        match self.kind {
+            Kind::NoOutput => Vec::new(),
+            _ => evidence![
+                "duration_seconds": self.run.duration,
+                "usual_duration_seconds": self.usual.duration,
+                "core_seconds": self.run.core_time,
+                "usual_core_seconds": self.usual.core_time,
+            ],
+        }
+    }
+
+    fn kind(&self) -> &str {
+        if self.kind == Kind::NoOutput { NO_OUTPUT } else { "" }
     }
 }
 

@@ -5,33 +5,27 @@ pub mod large_broadcast;
 pub mod missed_broadcast;
 pub mod nested_loop_join;
 pub mod python_udf;
-pub mod recomputation;
+pub mod row_expansion;
 pub mod scan_parallelism;
+mod sides;
 pub mod small_files;
+pub mod table_rewrite;
+pub mod unpruned_scan;
 
-use super::{Check, Finding};
-use crate::application::{Application, Node, Plan, Stage};
-use crate::units::Count;
+pub use sides::Lopsided;
 
-/// Runs `check` on each node of each stage, and keeps a stage's dearest finding.
-fn each_node(run: &Check, check: impl Fn(&Stage, &Plan, &Node) -> Option<Finding>) -> Vec<Finding> {
-    // A node's metrics cover all attempts of its stage.
-    run.each_stage(|stage| {
-        let plan = &run.app.query_of(stage).filter(|_| stage.key.attempt == 0)?.plan;
-        run.app
-            .nodes_of(stage)
-            .filter_map(|node| check(stage, plan, node))
-            .min_by(|a, b| a.cost.dearest_first(b.cost))
+use super::lacks_events;
+use crate::model::Application;
+use crate::text::list;
+
+pub fn lacks_queries(app: &Application) -> Option<String> {
+    lacks_events(app.gaps.has_jobs_of_unlogged_queries && app.longest.queries.is_empty(), "no SQL events")
+}
+
+/// What is found in the known parts of a plan is reported all the same.
+pub fn lacks_plans(app: &Application) -> Option<String> {
+    let unknown: Vec<_> = app.gaps.unknown_operators.iter().collect();
+    lacks_queries(app).or_else(|| {
+        (!unknown.is_empty()).then(|| format!("the plan operators {} are not understood", list(&unknown, 3)))
     })
-}
-
-/// The rows of a join's left and right side.
-fn rows_into(plan: &Plan, join: &Node) -> Option<(Count, Count)> {
-    let [left, right] = plan.sides(join)?;
-    plan.rows_of(left).zip(plan.rows_of(right))
-}
-
-fn lacks_plans(app: &Application) -> Option<&'static str> {
-    let has_none = app.queries.is_empty() && app.stages.iter().any(|stage| stage.query.is_some());
-    has_none.then_some("the log has no SQL events; see spark.eventLog.excludedPatterns")
 }

@@ -1,178 +1,256 @@
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 
-use crate::application::{Application, Stage};
-use crate::rules::advice::InForce;
-use crate::rules::plan::scan_parallelism;
-use crate::rules::stage::{data_skew, partition_count, straggler};
-use crate::rules::{Check, Cost, Finding, Rule, RuleId, Severity};
+use serde::{Deserialize, Serialize};
+
+use super::lacks_executors;
+use crate::model::{DriverGaps, EffectiveConf, Part};
+use crate::rules::{
+    Advice, Advise, Check, Claim, Example, Explain, Measure, Observation, Rule, RuleId, RunCheck, Severity,
+    Share, Worth, evidence,
+};
+use crate::spark::{Master, settings};
+use crate::text::uncapitalize;
 use crate::units::{Count, Millis, percent};
 
 pub static RULE: Rule = Rule {
-    id: RuleId("idle-executors"),
+    id: RuleId::new("idle-executors"),
     title: "idle executors",
     severities: &[Severity::Warning, Severity::Info],
-    fires_when: |_| "a quarter of the core time passes with no job running, or half the executors would add under 10%".to_owned(),
+    fires_when: |_| {
+        let (share, slowdown) = (percent(IDLE_SHARE), percent(TOLERABLE_SLOWDOWN));
+        format!("{share} of the run passes in the driver's own code, or half the executors would add under {slowdown}")
+    },
     explanation: "\
 Cores were held and not used, in one of two ways.
 
-The driver worked or waited between jobs, for 45 seconds or more in all, while its executors stood by. The cost is \
-those gaps. For notebooks and shells this is only info.
+The driver worked or waited between jobs, for 20 seconds or more in all, while its executors stood by. Many short gaps \
+count as one long one does. The cost is those gaps. For notebooks and shells, and where dynamic allocation \
+let the executors go, this is only info.
 
-Or there were more executors than the work can use. The tasks are replayed on half the cores, and the finding says \
-how much longer the run would have taken. The cost is the core time that would be saved.
+Or there were more executors than the work can use. The finding says how much longer the run would have taken on a \
+half, a quarter or an eighth of them. The cost is the core time that would be saved.
 
 Streaming applications wait between batches by design, and cores that idle because of skew or too few partitions are \
 charged to those findings.",
-    check: Some(check),
-    lacks: |app| {
-        let has_none = app.cluster.peak_cores == Count::ZERO && app.totals.tasks > Count::ZERO;
-        has_none.then_some("the log has no executor events; see spark.eventLog.excludedPatterns")
+    example: Example {
+        before: "spark = SparkSession.builder.getOrCreate()\nwait_for_export()\nspark.read.parquet(path).write.saveAsTable(\"orders\")",
+        after: "wait_for_export()\nspark = SparkSession.builder.getOrCreate()\nspark.read.parquet(path).write.saveAsTable(\"orders\")",
     },
+    checks: &[Check::Run(check)],
+    lacks: lacks_executors,
 };
 
-const SHORTEST_IDLE: Millis = Millis::seconds(45);
+const SHORTEST_IDLE: Millis = Millis::seconds(20);
 const SHORTEST_WORK: Millis = Millis::minutes(1);
 const IDLE_SHARE: f64 = 0.25;
+/// An executor that is let go takes seconds to come back, so only a long gap is worth it.
+const TIMEOUT_SHARE_OF_GAP: f64 = 1.0 / 6.0;
+const SHORTEST_TIMEOUT: Millis = Millis::seconds(8);
 const TOLERABLE_SLOWDOWN: f64 = 0.1;
-const DYNAMIC: &str = "spark.dynamicAllocation.enabled";
 
-fn check(run: &Check) -> Vec<Finding> {
-    let is_streaming = !run.app.streams.is_empty() || run.app.stages.iter().any(|stage| stage.is_micro_batch);
-    if is_streaming {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum IdleExecutors {
+    DriverAlone { time: Millis, share: f64, gaps: DriverGaps, release: Release },
+    TooMany { cores: Count, busy_share: f64, executors: Count, wanted: Count, slowdown: f64 },
+}
+
+/// How executors could be let go while they idle.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Release {
+    NotPossible,
+    Done,
+    DynamicAllocationKeptThem,
+    ByDynamicAllocation,
+}
+
+fn check(run: RunCheck) -> Vec<Observation> {
+    if run.app.is_streaming() {
         return Vec::new();
     }
     let severity = if run.app.is_interactive() { Severity::Info } else { Severity::Warning };
-    driver_gaps(run.app)
-        .or_else(|| too_many_executors(run))
-        .map(|finding| finding.severity(severity))
+    let of_driver = driver_alone(run, severity);
+    let too_many = too_many_executors(run, of_driver.is_some());
+    of_driver.into_iter().chain(too_many.map(|observation| observation.severity(severity))).collect()
+}
+
+fn driver_alone(run: RunCheck, severity: Severity) -> Option<Observation> {
+    let idle = run.unclaimed[Part::Driver];
+    let share = idle.share_of(run.whole);
+    if idle.wall() < SHORTEST_IDLE || share < IDLE_SHARE {
+        return None;
+    }
+    let held_share = idle.core_time() / idle.wall().times(run.app.cluster.peak_cores.as_f64());
+    let were_let_go = run.conf.flag(&settings::DYNAMIC_ALLOCATION) && held_share < 0.5;
+    let (release, advice) = if were_let_go {
+        (Release::Done, Vec::new())
+    } else {
+        release(run.conf, run.app.driver_gaps.longest)
+    };
+    let severity = if were_let_go { Severity::Info } else { severity };
+    let fault =
+        IdleExecutors::DriverAlone { time: idle.wall(), share, gaps: run.app.driver_gaps.clone(), release };
+    let claim = Claim::outside_stages(&[Part::Driver], 1.0);
+    Some(Observation::of_run(fault).claiming([claim]).advising(advice).severity(severity))
+}
+
+fn release(conf: EffectiveConf, longest_gap: Millis) -> (Release, Vec<Advice>) {
+    let timeout = longest_gap.times(TIMEOUT_SHARE_OF_GAP);
+    if conf.platform.is_local() || conf.platform.is_databricks || timeout < SHORTEST_TIMEOUT {
+        return (Release::NotPossible, Vec::new());
+    }
+    if conf.flag(&settings::DYNAMIC_ALLOCATION) {
+        return (Release::DynamicAllocationKeptThem, Vec::new());
+    }
+    // Spark refuses to let executors go unless their shuffle data stays within reach.
+    let tracking = match (conf.flag(&settings::SHUFFLE_SERVICE), conf.platform.is_at_least(3, 0)) {
+        (true, _) => None,
+        (false, true) => conf.set(&settings::SHUFFLE_TRACKING, true),
+        (false, false) => return (Release::NotPossible, Vec::new()),
+    };
+    let sooner = conf.lower(&settings::IDLE_TIMEOUT, format!("{:.0}s", timeout.as_seconds()));
+    let advice = [conf.set(&settings::DYNAMIC_ALLOCATION, true), tracking, sooner];
+    (Release::ByDynamicAllocation, advice.into_iter().flatten().collect())
+}
+
+fn too_many_executors(run: RunCheck, is_driver_time_claimed: bool) -> Option<Observation> {
+    let (app, executors) = (run.app, run.app.cluster.peak_executors);
+    let account = app.account();
+    let with_tasks: Millis =
+        account.iter().filter(|(part, _)| part.has_tasks()).map(|(_, cost)| cost.wall()).sum();
+    // Tasks that are missing from the log would look like idle cores.
+    let is_whole = app.is_logged_to_end() && app.gaps.task_events == Count::ZERO;
+    let is_idle = |part: &Part| {
+        if *part == Part::Driver { !is_driver_time_claimed } else { !Part::BUSY.contains(part) }
+    };
+    let parts: Vec<Part> = account.iter().map(|(part, _)| part).filter(is_idle).collect();
+    let (idle, unclaimed) = (account.sum(&parts).core_time(), run.unclaimed.sum(&parts).core_time());
+    // Once other findings are fixed, the cores that they leave idle will have work.
+    if !is_whole || with_tasks < SHORTEST_WORK || unclaimed / idle < 0.5 {
+        return None;
+    }
+    let cores_each = app.cluster.peak_cores / executors;
+    let options = [8, 4, 2]
         .into_iter()
-        .collect()
-}
-
-fn driver_gaps(app: &Application) -> Option<Finding> {
-    let (gaps, in_force) = (&app.cluster.gaps, InForce::of(app, None));
-    let share = gaps.core_time / app.cluster.held;
-    if gaps.length < SHORTEST_IDLE || share < IDLE_SHARE || (in_force.is_local() && app.is_interactive()) {
+        .filter(|&divisor| executors >= Count(divisor))
+        .map(|divisor| Count(executors.0.div_ceil(divisor)));
+    let (wanted, (added, saved)) = options
+        .map(|wanted| (wanted, on_fewer_cores(run, wanted.as_f64() * cores_each)))
+        .find(|(_, (added, _))| *added / app.duration() <= TOLERABLE_SLOWDOWN)?;
+    let all_idle = (account.total() - account.sum(Part::BUSY)).core_time();
+    let claim = Claim::outside_stages(&parts, saved / all_idle).of_cores_alone();
+    if unclaimed.times(claim.core_share) / run.whole.core_time() < IDLE_SHARE {
         return None;
     }
-    let next = app
-        .stages
-        .iter()
-        .filter(|stage| stage.started() > gaps.longest_began)
-        .min_by_key(|stage| stage.started());
-    let before = next.map_or("the end".to_owned(), |stage| {
-        format!("stage {} ({})", stage.key.id, crate::text::shorten(&app.label(stage), 80))
-    });
-    let message = format!(
-        "Executors were held for {} with no job running, {} of all core time; the longest gap, {}, came before {before}",
-        gaps.length,
-        percent(share),
-        gaps.longest
-    );
-    let (release, settings) = if in_force.is_local() || app.is_databricks {
-        ("", Vec::new())
-    } else if in_force.flag(DYNAMIC, false) {
-        (
-            " Dynamic allocation kept them: lower its minExecutors and idle timeouts, and unpersist cached data.",
-            Vec::new(),
-        )
-    } else {
-        let tracking = if in_force.is_at_least(3, 0) {
-            "spark.dynamicAllocation.shuffleTracking.enabled"
-        } else {
-            "spark.shuffle.service.enabled"
-        };
-        (
-            " Or let idle executors go.",
-            [in_force.set(DYNAMIC, true), in_force.set(tracking, true)].into_iter().flatten().collect(),
+    let fault = IdleExecutors::TooMany {
+        cores: app.cluster.peak_cores,
+        busy_share: account.sum(Part::BUSY).core_time() / run.whole.core_time(),
+        executors,
+        wanted,
+        slowdown: added / app.duration(),
+    };
+    Some(Observation::of_run(fault).claiming([claim]).advising(fewer_executors(run.conf, wanted, cores_each)))
+}
+
+/// The time that the run would have taken longer with at most `cores`, and the core time saved.
+fn on_fewer_cores(run: RunCheck, cores: f64) -> (Millis, Millis) {
+    let beyond = |load: &BTreeMap<u32, f64>| {
+        Millis::from_seconds(
+            load.iter().map(|(&used, seconds)| (f64::from(used) - cores).max(0.0) * seconds).sum(),
         )
     };
-    let finding = Finding::new(&RULE, message)
-        .costing(Cost::new(gaps.length, gaps.core_time))
-        .fix(format!("Move the driver's own work or waiting before the session starts or after it stops, or do it in Spark.{release}"))
-        .settings(settings)
-        .evidence([("idle_seconds", gaps.length.as_seconds()), ("idle_share", share)]);
-    Some(finding)
+    let (held, busy) = (beyond(&run.app.load().held), beyond(&run.app.load().busy));
+    (busy.times(1.0 / cores), held - busy)
 }
 
-fn too_many_executors(run: &Check) -> Option<Finding> {
-    let (app, cluster) = (run.app, &run.app.cluster);
-    let idling_rules =
-        [data_skew::RULE.id, straggler::RULE.id, partition_count::RULE.id, scan_parallelism::RULE.id];
-    let explained: Cost = run
-        .found
-        .iter()
-        .filter(|finding| idling_rules.contains(&finding.rule))
-        .map(|finding| finding.cost)
-        .sum();
-    let work: Millis = app.stages.iter().map(|stage| stage.own_wall.times(stage.repeats.as_f64())).sum();
-    // Tasks that were still running when the log ends would look like idle cores.
-    if !app.is_logged_to_end()
-        || cluster.peak_executors < Count(2)
-        || work < SHORTEST_WORK
-        || explained.wall() / app.duration() > IDLE_SHARE
-    {
-        return None;
-    }
-    let half = cluster.peak_cores.as_f64() / 2.0;
-    let room = cluster.timeline.step.times(half);
-    // Stages alone miss the stages that ran beside them, and the timeline misses bursts within a step.
-    let by_timeline: Millis = cluster.timeline.busy.iter().map(|&busy| (busy - room).times(1.0 / half)).sum();
-    let by_stages: Millis = app.stages.iter().map(|stage| added_on_fewer_cores(stage, half)).sum();
-    let added = by_timeline.max(by_stages);
-    let kept: Millis = cluster.timeline.held.iter().map(|&held| held.min(room)).sum();
-    let saved = cluster.held - kept - added.times(half);
-    let slowdown = added / app.duration();
-    if slowdown > TOLERABLE_SLOWDOWN || saved / cluster.held < IDLE_SHARE {
-        return None;
-    }
-    let executors = cluster.peak_executors.0.div_ceil(2);
-    let in_force = InForce::of(app, None);
-    let setting = if app.is_databricks {
-        None
-    } else if in_force.flag(DYNAMIC, false) {
-        in_force.lower("spark.dynamicAllocation.maxExecutors", executors)
-    } else if in_force.get("spark.master").is_some_and(|master| master.starts_with("spark:")) {
-        in_force.lower("spark.cores.max", half.ceil())
+fn fewer_executors(conf: EffectiveConf, wanted: Count, cores_each: f64) -> Vec<Advice> {
+    let lower_if_given = |setting| conf.lower(setting, wanted.0).filter(|_| conf.given(setting).is_some());
+    let advice = if conf.platform.is_databricks {
+        Vec::new()
+    } else if conf.flag(&settings::DYNAMIC_ALLOCATION) {
+        // Spark refuses to start if any of the others is above the maximum.
+        let others = [&settings::EXECUTOR_INSTANCES, &settings::MIN_EXECUTORS, &settings::INITIAL_EXECUTORS];
+        std::iter::once(conf.lower(&settings::MAX_EXECUTORS, wanted.0))
+            .chain(others.map(lower_if_given))
+            .collect()
+    } else if conf.platform.master == Master::Standalone {
+        vec![conf.lower(&settings::CORES_MAX, wanted.times(cores_each).0)]
     } else {
-        in_force.lower("spark.executor.instances", executors)
+        vec![conf.lower(&settings::EXECUTOR_INSTANCES, wanted.0)]
     };
-    let busy = app.totals.task_time / cluster.held;
-    let message = format!(
-        "The {} were {} busy; half the executors would add about {} to the run",
-        cluster.peak_cores.noun("core"),
-        percent(busy),
-        percent(slowdown)
-    );
-    let finding = Finding::new(&RULE, message)
-        .costing(Cost::new(Millis::ZERO, saved))
-        .fix(format!("Run with {} instead of {}.", Count(executors).noun("executor"), cluster.peak_executors))
-        .settings(setting)
-        .evidence([("busy_share", busy), ("slowdown_on_half", slowdown)]);
-    Some(finding)
+    advice.into_iter().flatten().collect()
 }
 
-fn added_on_fewer_cores(stage: &Stage, cores: f64) -> Millis {
-    let fewer = Count((cores / stage.cpus_per_task) as u64).min(stage.slots());
-    (replay(stage, fewer) - replay(stage, stage.slots())).times(stage.repeats.as_f64())
-}
-
-/// How long the stage's tasks take on `slots`, each going to the slot that is free first.
-fn replay(stage: &Stage, slots: Count) -> Millis {
-    const REPLAYED_AT_MOST: u64 = 2000;
-    let (sample, count) = (&stage.tasks.all.tasks, stage.totals.tasks.0);
-    if count > REPLAYED_AT_MOST || sample.is_empty() {
-        return stage.totals.task_time.per(slots).max(stage.tasks.longest());
-    }
-    let mut tasks: Vec<_> =
-        (0..count as usize).map(|index| &sample[index * sample.len() / count as usize]).collect();
-    tasks.sort_by_key(|task| task.launched);
-    let mut free_at: BinaryHeap<_> = (0..slots.0.clamp(1, count)).map(|_| Reverse(Millis::ZERO)).collect();
-    for task in tasks {
-        if let Some(mut first) = free_at.peek_mut() {
-            first.0 += task.duration;
+impl Explain for IdleExecutors {
+    fn what(&self) -> String {
+        match self {
+            Self::DriverAlone { time, share, gaps, .. } => {
+                let before = gaps
+                    .before
+                    .as_ref()
+                    .map_or("the end".to_owned(), |place| uncapitalize(&place.to_string()));
+                let longest = match gaps.longest / *time < 0.5 {
+                    true => format!("the longest of {} gaps, {},", gaps.count, gaps.longest),
+                    false => format!("the longest gap, {},", gaps.longest),
+                };
+                format!(
+                    "The driver worked or waited alone for {time} with no job running, {} of the run; {longest} came before {before}",
+                    percent(*share)
+                )
+            }
+            Self::TooMany { cores, busy_share, executors, wanted, slowdown } => format!(
+                "The {} were {} busy; {wanted} of the {executors} executors would add about {} to the run",
+                cores.noun("core"),
+                percent(*busy_share),
+                percent(*slowdown)
+            ),
         }
     }
-    free_at.into_iter().map(|Reverse(time)| time).max().unwrap_or_default()
+
+    fn fix(&self) -> String {
+        match self {
+            Self::DriverAlone { gaps, release, .. } => {
+                let commit = if gaps.is_after_a_write {
+                    " That gap follows a write, so also check whether it is spent moving the output or registering its partitions."
+                } else {
+                    ""
+                };
+                let release = match release {
+                    Release::NotPossible => "",
+                    Release::Done => " Its executors were let go meanwhile, so only time is lost.",
+                    Release::DynamicAllocationKeptThem => {
+                        " Dynamic allocation kept executors meanwhile: lower its minExecutors and idle timeouts, and unpersist cached data."
+                    }
+                    Release::ByDynamicAllocation => " Or let idle executors go.",
+                };
+                format!(
+                    "Move the driver's own work or waiting before the session starts or after it stops, or do it in Spark.{commit}{release}"
+                )
+            }
+            Self::TooMany { executors, wanted, .. } => {
+                format!("Run with {} instead of {executors}.", wanted.noun("executor"))
+            }
+        }
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        match *self {
+            Self::DriverAlone { time, share, .. } => {
+                evidence!["idle_seconds": time, "idle_share": Share(share)]
+            }
+            Self::TooMany { busy_share, slowdown, .. } => {
+                evidence!["busy_share": Share(busy_share), "slowdown_share": Share(slowdown)]
+            }
+        }
+    }
+
+    fn worth(&self) -> Worth {
+        Worth::Always
+    }
+
+    fn kind(&self) -> &str {
+        match self {
+            Self::DriverAlone { .. } => "driver",
+            Self::TooMany { .. } => "too-many",
+        }
+    }
 }

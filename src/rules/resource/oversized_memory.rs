@@ -1,14 +1,17 @@
-use crate::application::Application;
-use crate::rules::advice::{EXECUTOR_MEMORY, InForce};
-use crate::rules::stage::gc_pressure;
-use crate::rules::{Check, Finding, Rule, RuleId, Severity};
+use serde::{Deserialize, Serialize};
+
+use crate::model::Application;
+use crate::rules::{
+    Advise, Check, Example, Explain, Measure, Observation, Rule, RuleId, RunCheck, Severity, Worth, evidence,
+};
+use crate::spark::{format_size, settings};
 use crate::units::{Bytes, Count, Millis, percent};
 
 pub static RULE: Rule = Rule {
-    id: RuleId("oversized-memory"),
+    id: RuleId::new("oversized-memory"),
     title: "unused memory",
     severities: &[Severity::Warning, Severity::Info],
-    fires_when: |_| "no executor's sampled heap passes a third of a heap of 4 GiB or more".to_owned(),
+    fires_when: |_| format!("no executor's sampled heap passes a third of a heap of {SMALLEST_HEAP} or more"),
     explanation: "\
 The executors were given far more heap than any of them used, garbage included. Smaller executors fit more to a host.
 
@@ -16,7 +19,11 @@ Spark samples the heap only every 10 seconds unless `spark.executor.metrics.poll
 ten samples. It is silent wherever there was spill, garbage collection of note or a lost executor.
 
 Memory has no cost in seconds. The finding is a warning from 20 unused GiB-hours, and info below that.",
-    check: Some(check),
+    example: Example {
+        before: "SparkSession.builder.config(\"spark.executor.memory\", \"32g\")",
+        after: "SparkSession.builder.config(\"spark.executor.memory\", \"8g\")",
+    },
+    checks: &[Check::Run(check)],
     lacks,
 };
 
@@ -24,43 +31,74 @@ const SMALLEST_HEAP: Bytes = Bytes::gib(4);
 const FEWEST_SAMPLES: Count = Count(10);
 const WARNING_GIB_HOURS: f64 = 20.0;
 
-fn heap_to_judge(app: &Application) -> Option<Bytes> {
-    let in_force = InForce::of(app, None);
-    // Databricks sizes the heap from the instance type.
-    Some(in_force.heap().1).filter(|&heap| {
-        heap >= SMALLEST_HEAP && !in_force.is_local() && !app.is_databricks && app.totals.tasks > Count::ZERO
-    })
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OversizedMemory {
+    heap: Bytes,
+    peak: Bytes,
+    unused_gib_hours: f64,
+    keeps_overhead: bool,
 }
 
-fn lacks(app: &Application) -> Option<&'static str> {
-    let is_unsampled = heap_to_judge(app).is_some() && app.cluster.heap_samples < FEWEST_SAMPLES;
-    is_unsampled.then(|| match InForce::of(app, None).is_at_least(3, 0) {
+fn heap_to_judge(app: &Application) -> Option<Bytes> {
+    let conf = app.conf();
+    // Databricks sizes the heap from the instance type.
+    let is_chosen = !conf.platform.is_local() && !app.is_databricks;
+    Some(conf.heap()).filter(|&heap| heap >= SMALLEST_HEAP && is_chosen && app.totals.tasks > Count::ZERO)
+}
+
+fn lacks(app: &Application) -> Option<String> {
+    let reason = match app.platform().is_at_least(3, 0) {
         true => "too few memory samples; set spark.executor.metrics.pollingInterval=1s",
         false => "Spark logs no memory samples before 3.0",
-    })
+    };
+    (heap_to_judge(app).is_some() && app.cluster.heap_samples < FEWEST_SAMPLES).then(|| reason.to_owned())
 }
 
-fn check(run: &Check) -> Vec<Finding> {
-    let (app, peak) = (run.app, run.app.cluster.peak_heap);
+fn check(run: RunCheck) -> Vec<Observation> {
+    let (app, conf, peak) = (run.app, run.conf, run.app.cluster.peak_heap);
     let is_strained = app.totals.disk_spill_bytes + app.totals.memory_spill_bytes > Bytes::ZERO
         || app.totals.gc_ratio() >= run.thresholds.gc_ratio / 2.0
-        || !app.cluster.losses.is_empty()
-        || !app.failures.is_empty()
-        || run
-            .found
-            .iter()
-            .any(|finding| finding.rule == gc_pressure::RULE.id && finding.cost.wall() >= run.floor());
+        || !app.losses.is_empty()
+        || !app.failures.is_empty();
     let Some(heap) = heap_to_judge(app).filter(|&heap| peak / heap <= 1.0 / 3.0 && !is_strained) else {
         return Vec::new();
     };
     let enough = Bytes::gib((peak.times(2.0) / Bytes::gib(1)).ceil().max(2.0) as u64);
     let executor_hours =
-        app.cluster.held / Millis::hours(1) * (app.cluster.peak_executors / app.cluster.peak_cores);
-    let unused = (heap - enough) / Bytes::gib(1) * executor_hours;
-    let finding = Finding::new(&RULE, format!("Executors have {heap} of heap, and the highest sampled use was {peak} ({})", percent(peak / heap)))
-        .severity(if unused >= WARNING_GIB_HOURS { Severity::Warning } else { Severity::Info })
-        .fix("Shrink the heap to twice that peak. The default memory overhead shrinks with it, so set that too if the job runs Python.")
-        .settings(InForce::of(app, None).lower(EXECUTOR_MEMORY, enough.as_setting()))
-        .evidence([("heap_bytes", heap.as_f64()), ("peak_heap_bytes", peak.as_f64()), ("unused_gib_hours", unused)]);
-    vec![finding]
+        run.whole.core_time() / Millis::hours(1) * (app.cluster.peak_executors / app.cluster.peak_cores);
+    let unused_gib_hours = (heap - enough) / Bytes::gib(1) * executor_hours;
+    // Unless it is set, the overhead is a share of the heap, and Python workers live in it.
+    let keeps_overhead = conf.platform.has_containers() && conf.given(&settings::EXECUTOR_OVERHEAD).is_none();
+    let overhead = conf
+        .set(&settings::EXECUTOR_OVERHEAD, format_size(conf.memory_overhead()))
+        .filter(|_| keeps_overhead);
+    let observation = Observation::of_run(OversizedMemory { heap, peak, unused_gib_hours, keeps_overhead })
+        .severity(if unused_gib_hours >= WARNING_GIB_HOURS { Severity::Warning } else { Severity::Info })
+        .advising(conf.lower(&settings::EXECUTOR_MEMORY, format_size(enough)))
+        .advising(overhead);
+    vec![observation]
+}
+
+impl Explain for OversizedMemory {
+    fn what(&self) -> String {
+        let Self { heap, peak, .. } = *self;
+        format!(
+            "Executors have {heap} of heap, and the highest sampled use was {peak} ({})",
+            percent(peak / heap)
+        )
+    }
+
+    fn fix(&self) -> String {
+        let overhead =
+            if self.keeps_overhead { ", and keep the memory overhead from shrinking with it" } else { "" };
+        format!("Shrink the heap to twice that peak{overhead}.")
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        evidence!["heap_bytes": self.heap, "peak_heap_bytes": self.peak, "unused_gib_hours": self.unused_gib_hours]
+    }
+
+    fn worth(&self) -> Worth {
+        Worth::Always
+    }
 }

@@ -1,11 +1,15 @@
-use crate::application::Application;
-use crate::rules::advice::{ADAPTIVE, InForce, MAX_RESULT_SIZE};
-use crate::rules::{Check, Finding, Rule, RuleId, Severity};
-use crate::text::list;
-use crate::units::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::rules::{
+    Advice, Advise, Check, Example, Explain, Measure, Observation, Rule, RuleId, RunCheck, Severity, Worth,
+    lacks_events,
+};
+use crate::spark::{Setting, format_size, settings};
+use crate::text::{Masked, list};
+use crate::units::{Bytes, Count};
 
 pub static RULE: Rule = Rule {
-    id: RuleId("risky-config"),
+    id: RuleId::new("risky-config"),
     title: "risky setting",
     severities: &[Severity::Info, Severity::Warning],
     fires_when: |_| "a setting is known to hurt (info), or a credential stands in the log in clear (warning)".to_owned(),
@@ -15,92 +19,117 @@ size of results, shuffle compression off, corrupt or missing files ignored, or a
 
 It is a warning when a password, key or token is in the event log, where everyone who can open the History Server can \
 read it. The finding names the setting and never its value.",
-    check: Some(check),
+    example: Example {
+        before: "spark.conf.set(\"spark.sql.adaptive.enabled\", False)",
+        after: "spark.conf.unset(\"spark.sql.adaptive.enabled\")",
+    },
+    checks: &[Check::Run(check)],
     lacks: |app| {
-        let has_none = app.settings.values.is_empty() && !app.spark_version.is_empty() && app.cluster.peak_cores.0 > 0;
-        has_none.then_some("the log has no environment event; see spark.eventLog.excludedPatterns")
+        let has_none = app.settings.values.is_empty() && !app.spark_version.is_empty() && app.cluster.peak_cores > Count::ZERO;
+        lacks_events(has_none, "no environment event")
     },
 };
 
-/// A setting, its harmful value, the value to use, and the harm.
-const HARMFUL: [(&str, &str, &str, &str); 5] = [
-    (
-        ADAPTIVE,
-        "false",
-        "true",
-        "Spark cannot merge small partitions, split skewed ones or switch to a broadcast join",
-    ),
-    ("spark.sql.adaptive.skewJoin.enabled", "false", "true", "a hot key in a join is left to one task"),
-    ("spark.shuffle.compress", "false", "true", "shuffles take several times the disk and network"),
-    ("spark.sql.files.ignoreCorruptFiles", "true", "false", "damaged input is dropped without an error"),
-    (
-        "spark.sql.files.ignoreMissingFiles",
-        "true",
-        "false",
-        "input that disappears is dropped without an error",
-    ),
-];
-
-fn check(run: &Check) -> Vec<Finding> {
-    let app = run.app;
-    let risky = |key: &str, state: &str, harm: &str| {
-        Finding::new(&RULE, format!("{key} is {state}, so {harm}"))
-            .of_kind(key)
-            .severity(Severity::Info)
-            .fix("Remove the setting, unless the job depends on it.")
-    };
-    // Spark itself turns adaptive execution off for micro-batches.
-    let dearest_query = app
-        .stages
-        .iter()
-        .filter(|stage| stage.query.is_some() && !stage.is_micro_batch)
-        .max_by_key(|stage| stage.totals.task_time);
-    let in_force = InForce::of(app, dearest_query);
-    let mut findings = Vec::new();
-    for (key, harmful, good, harm) in HARMFUL {
-        let applies = !key.starts_with("spark.sql.")
-            || (dearest_query.is_some()
-                && app.streams.is_empty()
-                && (in_force.is_at_least(3, 0) || !key.contains("adaptive")));
-        // Another finding already advises this very change.
-        let is_advised = run.found.iter().any(|finding| {
-            finding.cost.wall() >= run.floor()
-                && finding.details.settings.iter().any(|setting| setting.key == key)
-        });
-        if applies
-            && !is_advised
-            && in_force.get(key).is_some_and(|value| value.eq_ignore_ascii_case(harmful))
-        {
-            findings.push(risky(key, harmful, harm).settings(in_force.set(key, good)));
-        }
-    }
-    if in_force.get(MAX_RESULT_SIZE).is_some_and(|size| Bytes::parse(size, Bytes(1)) == Some(Bytes::ZERO)) {
-        let limit = in_force.size("spark.driver.memory", Bytes::gib(1)).times(0.5);
-        let finding = risky(
-            MAX_RESULT_SIZE,
-            "unlimited",
-            "a large collect() crashes the driver instead of failing its job",
-        );
-        findings.push(finding.settings(in_force.set(MAX_RESULT_SIZE, limit.as_setting())));
-    }
-    let time = |key| humantime::parse_duration(in_force.get(key)?).ok();
-    let timeout = time("spark.network.timeout").unwrap_or(std::time::Duration::from_secs(120));
-    if time("spark.executor.heartbeatInterval").is_some_and(|interval| interval > timeout / 2) {
-        let finding = risky(
-            "spark.executor.heartbeatInterval",
-            "over half of spark.network.timeout",
-            "one late heartbeat loses an executor",
-        );
-        findings.push(finding.settings(in_force.set("spark.executor.heartbeatInterval", "10s")));
-    }
-    findings.extend(leak(app));
-    findings
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum RiskyConfig {
+    Harmful { key: Masked, state: Masked, harm: Masked },
+    Leak { keys: Vec<Masked> },
 }
 
-fn leak(app: &Application) -> Option<Finding> {
-    let keys: Vec<_> = app.settings.leaks.iter().collect();
-    let finding = Finding::new(&RULE, format!("The event log holds a credential in clear, under {}", list(&keys, 3))).of_kind("leak").fix(
-        "Rotate the credential. Then pass it through a credential provider or secret store, or extend spark.redaction.regex to match the key.",
-    );
-    (!keys.is_empty()).then_some(finding)
+/// Flags, with the value that hurts and how.
+static FLAGS: [(&Setting, bool, &str); 5] = [
+    (
+        &settings::ADAPTIVE,
+        false,
+        "Spark cannot merge small partitions, split skewed ones or switch to a broadcast join",
+    ),
+    (&settings::SKEW_JOIN, false, "a hot key in a join is left to one task"),
+    (&settings::SHUFFLE_COMPRESS, false, "shuffles take several times the disk and network"),
+    (&settings::IGNORE_CORRUPT_FILES, true, "damaged input is dropped without an error"),
+    (&settings::IGNORE_MISSING_FILES, true, "input that disappears is dropped without an error"),
+];
+
+fn check(run: RunCheck) -> Vec<Observation> {
+    let (app, conf) = (run.app, run.app.conf_of_longest_query());
+    let harmful = |setting: &Setting, state: &'static str, harm: &'static str, advice: Option<Advice>| {
+        let fault = RiskyConfig::Harmful { key: setting.key.into(), state: state.into(), harm: harm.into() };
+        Observation::of_run(fault).severity(Severity::Info).advising(advice)
+    };
+    // Spark itself turns adaptive execution off for micro-batches.
+    let has_batch_queries =
+        app.longest.queries.iter().any(|(query, _)| query.stages > Count::ZERO) && !app.is_streaming();
+    let mut observations = Vec::new();
+    for (setting, value, harm) in FLAGS {
+        let is_adaptive = [settings::ADAPTIVE.key, settings::SKEW_JOIN.key].contains(&setting.key);
+        let applies = setting.key == settings::SHUFFLE_COMPRESS.key
+            || (has_batch_queries && (!is_adaptive || conf.platform.is_at_least(3, 0)));
+        if applies && conf.given(setting).is_some() && conf.flag(setting) == value {
+            observations.push(harmful(
+                setting,
+                if value { "true" } else { "false" },
+                harm,
+                conf.set(setting, !value),
+            ));
+        }
+    }
+    if conf.value(&settings::MAX_RESULT_SIZE).is_some()
+        && conf.size(&settings::MAX_RESULT_SIZE) == Bytes::ZERO
+    {
+        let limit =
+            conf.set(&settings::MAX_RESULT_SIZE, format_size(conf.size(&settings::DRIVER_MEMORY).times(0.5)));
+        let harm = "a large collect() crashes the driver instead of failing its job";
+        observations.push(harmful(&settings::MAX_RESULT_SIZE, "unlimited", harm, limit));
+    }
+    if conf.time(&settings::HEARTBEAT_INTERVAL) / conf.time(&settings::NETWORK_TIMEOUT) > 0.5 {
+        let default = settings::HEARTBEAT_INTERVAL.default_on(conf.platform).unwrap_or_default();
+        let advice = conf.lower(&settings::HEARTBEAT_INTERVAL, default);
+        observations.push(harmful(
+            &settings::HEARTBEAT_INTERVAL,
+            "over half of the network timeout",
+            "one late heartbeat loses an executor",
+            advice,
+        ));
+    }
+    if !app.settings.leaks.is_empty() {
+        observations.push(Observation::of_run(RiskyConfig::Leak {
+            keys: app.settings.leaks.iter().cloned().collect(),
+        }));
+    }
+    observations
+}
+
+impl Explain for RiskyConfig {
+    fn what(&self) -> String {
+        match self {
+            Self::Harmful { key, state, harm } => format!("{key} is {state}, so {harm}"),
+            Self::Leak { keys } => {
+                format!("The event log holds a credential in clear, under {}", list(keys, 3))
+            }
+        }
+    }
+
+    fn fix(&self) -> String {
+        let fix = match self {
+            Self::Harmful { .. } => "Remove the setting, unless the job depends on it.",
+            Self::Leak { .. } => {
+                "Rotate the credential. Then pass it through a credential provider or secret store, or extend spark.redaction.regex to match the key."
+            }
+        };
+        fix.to_owned()
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        Vec::new()
+    }
+
+    fn worth(&self) -> Worth {
+        Worth::Always
+    }
+
+    fn kind(&self) -> &str {
+        match self {
+            Self::Harmful { key, .. } => key,
+            Self::Leak { .. } => "leak",
+        }
+    }
 }

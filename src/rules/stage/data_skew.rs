@@ -1,155 +1,256 @@
+use serde::{Deserialize, Serialize};
+
+use super::lacks_tasks;
 use super::outlier::Outlier;
-use super::{gc_pressure, lacks_tasks, partition_count, shuffle_wait, spill};
-use crate::application::{Application, Node, Operator, Stage};
-use crate::rules::advice::{ADVISORY_SIZE, InForce};
-use crate::rules::plan::missed_broadcast;
-use crate::rules::{Check, Finding, Rule, RuleId, Setting, Severity};
-use crate::units::{Bytes, Count};
+use crate::model::{Join, JoinType, Node, Operator, Plan, Side, TaskSample};
+use crate::rules::plan::Lopsided;
+use crate::rules::{
+    Advice, Advise, Check, Example, Explain, Measure, Observation, Rule, RuleId, Severity, StageCheck, Worth,
+    evidence,
+};
+use crate::spark::{format_size, settings};
+use crate::text::Masked;
+use crate::units::{Bytes, Count, Millis};
 
 pub static RULE: Rule = Rule {
-    id: RuleId("data-skew"),
+    id: RuleId::new("data-skew"),
     title: "skew",
     severities: &[Severity::Warning],
-    fires_when: |limits| format!("the longest of 3 or more tasks takes {}x the median (--skew-ratio)", limits.skew_ratio),
+    fires_when: |limits| {
+        format!("the longest task takes {}x the median (--skew-ratio), or holds up a stage with several times the data", limits.skew_ratio)
+    },
     explanation: "\
-One task got far more data than the others, so the stage waits for it while the other cores stand idle. \
+A few tasks got far more data than the others, so the stage waits for them while the other cores stand idle. \
 The usual cause is a hot key, often null or a default value, in a join, a window or a grouping.
 
-In a join, broadcast the small side or let adaptive execution split the hot partition. No setting helps a window or a \
-grouping: filter the hot value out, handle it apart, or salt the key.
+In a join, broadcast the small side or let adaptive execution split the hot partition. It never splits the right side \
+of a left, semi or anti join. No setting helps a window or a grouping: filter the hot value out, handle it apart, or \
+salt the key.
 
 An executor's first tasks are slow because its JVM is warming up, so they are compared only with each other, unless \
-their record counts show the skew. A slow task that had no more data than its peers is a `straggler` instead.
+their record counts show the skew. A slow task that had no more data than its peers is a `straggler`, and one that \
+missed a cache belongs to `wasted-cache`.
 
-The cost is the time that the stage waited for that task, and the other cores for that long. With few cores the \
-saving is smaller, since the work still has to be done.",
-    check: Some(check),
+The cost is the time for which the other cores stood idle. The hot task's work still has to be done.",
+    example: Example {
+        before: "events.join(users, \"user_id\", \"left\")",
+        after: "\
+known = events.where(\"user_id IS NOT NULL\").join(users, \"user_id\", \"left\")
+known.unionByName(events.where(\"user_id IS NULL\"), allowMissingColumns=True)",
+    },
+    checks: &[Check::Stage(check)],
     lacks: lacks_tasks,
 };
 
-fn check(run: &Check) -> Vec<Finding> {
-    run.each_stage(|stage| {
-        let outlier =
-            Outlier::of(stage, run.thresholds.skew_ratio).filter(|outlier| !outlier.is_straggler())?;
-        let (task, sample) = (outlier.task, &stage.tasks.all);
-        let median = sample.median_duration();
-        let (records, bytes) =
-            (sample.median(|task| task.records_read), sample.median(|task| task.bytes_read));
-        let data = match outlier.data_ratio {
-            Some(_) if task.records_read / records >= 2.0 => {
-                format!("; it read {} records vs {records}", task.records_read)
-            }
-            Some(_) if task.bytes_read / bytes >= 2.0 => format!("; it read {} vs {bytes}", task.bytes_read),
-            Some(ratio) => format!("; it wrote {ratio:.0}x the records"),
-            None => String::new(),
-        };
-        let ratio = task.duration / median;
-        let what = format!(
-            "max task {}ms vs median {}ms ({ratio:.1}x ratio){data}",
-            Count(task.duration.0),
-            Count(median.0)
-        );
-        let (fix, settings) = fix(run.app, stage, &outlier);
-        let hot =
-            || stage.tasks.slowest.iter().filter(|task| task.duration / median >= run.thresholds.skew_ratio);
-        let symptoms = [
-            (
-                hot().map(|task| task.disk_spill).sum::<Bytes>() / stage.totals.disk_spill_bytes >= 0.5,
-                &spill::RULE,
-            ),
-            (task.gc_time / stage.totals.gc_time >= 0.5, &gc_pressure::RULE),
-            (task.fetch_wait / stage.totals.fetch_wait >= 0.5, &shuffle_wait::RULE),
-            (!run.has_too_many_partitions(stage), &partition_count::RULE),
-            (true, &missed_broadcast::RULE),
-        ];
-        let finding = Finding::in_stage(&RULE, run.app, stage, what)
-            .costing(outlier.cost(stage))
-            .minor_if_cheap()
-            .fix(fix)
-            .settings(settings)
-            .evidence([
-                ("longest_task_seconds", task.duration.as_seconds()),
-                ("median_task_seconds", median.as_seconds()),
-                ("longest_task_records", task.records_read.as_f64()),
-                ("median_task_records", records.as_f64()),
-                ("ratio", ratio),
-            ])
-            .explains(symptoms.into_iter().filter(|(applies, _)| *applies).map(|(_, rule)| rule));
-        Some(finding)
-    })
+/// A hot partition is split into at least this many pieces.
+const FEWEST_PIECES: Count = Count(8);
+/// A task that is slower by this much is worth naming even where other stages kept the cores busy.
+const PLAIN_TO_SEE: Millis = Millis::seconds(30);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DataSkew {
+    longest: Millis,
+    median: Millis,
+    hot_tasks: Count,
+    /// Of the longest task, and of a usual one.
+    records: [Count; 2],
+    bytes: [Bytes; 2],
+    written: [Count; 2],
+    keys: Option<Masked>,
+    remedy: Remedy,
+    pub explains_spill: bool,
+    pub explains_gc: bool,
+    pub explains_fetch_wait: bool,
 }
 
-fn fix(app: &Application, stage: &Stage, outlier: &Outlier) -> (String, Vec<Setting>) {
-    let node = app.main_node(stage);
-    let key = node.and_then(Node::keys).map_or("the key".to_owned(), |keys| format!("`{keys}`"));
-    let words = match node.map(|node| (node, node.operator)) {
-        Some((join, Operator::Join(kind))) if kind.shuffles() => return fix_join(app, stage, join, outlier, &key),
-        _ if !stage.totals.reads_shuffle() && stage.totals.input_bytes > Bytes::ZERO => {
-            "One input split is far larger than the rest. Rewrite the large files in a splittable format and in even sizes, \
-             or repartition right after the read."
-                .to_owned()
-        }
-        Some((_, Operator::Window)) => format!(
-            "A window sends all rows of one value of {key} to one task, and no setting changes that. Filter out or handle \
-             apart the hot value (often null), add a column to partitionBy, or use a groupBy and a join instead."
-        ),
-        Some((_, Operator::Write)) => {
-            "One output partition holds most rows. Add a random column to the repartition before the write.".to_owned()
-        }
-        Some((_, Operator::Aggregate)) => format!(
-            "Aggregate in two steps, first by {key} and a random salt and then by {key} alone, or filter out the hot value (often null)."
-        ),
-        _ => format!("Find the hot value of {key} (often null) and handle it apart, or salt the key so that its rows spread over several tasks."),
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Remedy {
+    EvenSplits,
+    Window,
+    Write,
+    Aggregate,
+    Broadcast { size: Bytes, is_by_setting: bool },
+    SplitAdaptively,
+    SplittingFellShort,
+    CannotSplit(JoinType),
+    ByHand,
+}
+
+fn check(at: StageCheck) -> Option<Observation> {
+    let (stage, totals) = (at.stage, &at.stage.totals);
+    let outlier = Outlier::of(stage, at.thresholds.skew_ratio)?;
+    if outlier.is_straggler() || stage.has_cache_misses() {
+        return None;
+    }
+    let task = outlier.task;
+    let hot = || {
+        stage
+            .tasks
+            .slowest
+            .iter()
+            .filter(|other| other.duration - outlier.usual >= outlier.excess().per(Count(2)))
     };
-    (words, Vec::new())
+    let most_of = |own: fn(&TaskSample) -> Millis, all: Millis| hot().map(own).sum::<Millis>() / all >= 0.5;
+    let node = at.work.main_node(stage);
+    let (remedy, advice) = remedy(at, node, &outlier);
+    let [records, bytes, written] = outlier.usual_sizes;
+    let median = stage.tasks.all.median_duration();
+    let fault = DataSkew {
+        longest: task.duration,
+        median: median.min(outlier.usual),
+        hot_tasks: Count::of(hot().count()),
+        records: [task.records_read, Count(records)],
+        bytes: [task.bytes_read, Bytes(bytes)],
+        written: [task.records_written, Count(written)],
+        keys: node.and_then(Node::keys),
+        remedy,
+        explains_spill: hot().map(|task| task.disk_spill).sum::<Bytes>() / totals.disk_spill_bytes >= 0.5,
+        explains_gc: most_of(|task| task.gc_time, totals.gc_time),
+        explains_fetch_wait: most_of(|task| task.fetch_wait, totals.fetch_wait),
+    };
+    Some(at.found(fault).claiming([outlier.claim_on_idle_cores(stage)]).advising(advice))
 }
 
-fn fix_join(
-    app: &Application,
-    stage: &Stage,
-    join: &Node,
-    outlier: &Outlier,
-    key: &str,
-) -> (String, Vec<Setting>) {
-    const SKEW_JOIN: &str = "spark.sql.adaptive.skewJoin.enabled";
-    const SKEW_SIZE: &str = "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes";
-    const FORCE: &str = "spark.sql.adaptive.forceOptimizeSkewedJoin";
-    let in_force = InForce::of(app, stage);
-    if let Some(small) = app.query_of(stage).and_then(|query| missed_broadcast::small_side(&query.plan, join))
+fn remedy(at: StageCheck, node: Option<&Node>, outlier: &Outlier) -> (Remedy, Vec<Advice>) {
+    let totals = &at.stage.totals;
+    if let Some((plan, node)) = at.work.plan().zip(node)
+        && let Some(join) = node.join().filter(|join| join.strategy.shuffles())
     {
-        let words = format!(
-            "The other side is only {}: broadcast it, and rows need not be grouped by {key} at all.",
-            small.data_size
-        );
-        return match in_force.broadcast_up_to(small.data_size) {
-            Some(setting) => (words, vec![setting]),
-            None => (format!("{words} Wrap it in broadcast()."), Vec::new()),
+        return remedy_for_join(at, plan, node, join, outlier.task);
+    }
+    let remedy = match node.map(|node| &node.operator) {
+        _ if !totals.reads_shuffle() && (totals.input_bytes > Bytes::ZERO) => Remedy::EvenSplits,
+        Some(Operator::Window { .. }) => Remedy::Window,
+        Some(Operator::Write(_)) => Remedy::Write,
+        Some(Operator::Aggregate(_)) => Remedy::Aggregate,
+        _ => Remedy::ByHand,
+    };
+    (remedy, Vec::new())
+}
+
+fn remedy_for_join(
+    at: StageCheck,
+    plan: &Plan,
+    node: &Node,
+    join: &Join,
+    hot: &TaskSample,
+) -> (Remedy, Vec<Advice>) {
+    let conf = at.conf;
+    if let Some(sides) = Lopsided::of(plan, node) {
+        let size = sides.small.data_size();
+        let advice = conf.broadcast_up_to(size);
+        return (Remedy::Broadcast { size, is_by_setting: advice.is_some() }, advice.into_iter().collect());
+    }
+    let Some(kind) = join.kind.filter(|_| conf.platform.is_at_least(3, 0) && !at.work.is_micro_batch) else {
+        return (Remedy::ByHand, Vec::new());
+    };
+    if !kind.can_split(hot_side(plan, node)) {
+        return (Remedy::CannotSplit(kind), Vec::new());
+    }
+    // Splitting breaks up the partitioning by key, which Spark will not do unasked if a later step relies on it.
+    let is_relied_on =
+        plan.above(node).take_while(|above| at.stage.nodes.contains(&above.index)).any(|above| {
+            matches!(above.operator, Operator::Window { .. })
+                || above.join().is_some_and(|join| join.strategy.shuffles())
+                || is_final_aggregate(plan, above)
+        });
+    if is_relied_on && !conf.platform.is_at_least(3, 3) {
+        return (Remedy::ByHand, Vec::new());
+    }
+    let mut advice = vec![conf.enable_adaptive(), conf.set(&settings::SKEW_JOIN, true)];
+    if hot.bytes_read < conf.size(&settings::SKEW_SIZE).times(2.0) {
+        let piece = format_size(hot.bytes_read.per(at.stage.slots().max(FEWEST_PIECES)));
+        advice
+            .extend([conf.lower(&settings::SKEW_SIZE, &piece), conf.lower(&settings::ADVISORY_SIZE, &piece)]);
+    }
+    advice.push(conf.set(&settings::FORCE_SKEW_JOIN, true).filter(|_| is_relied_on));
+    let advice: Vec<_> = advice.into_iter().flatten().collect();
+    (if advice.is_empty() { Remedy::SplittingFellShort } else { Remedy::SplitAdaptively }, advice)
+}
+
+/// A partial aggregate feeds a shuffle, and needs no order in its input.
+fn is_final_aggregate(plan: &Plan, node: &Node) -> bool {
+    let feeds_a_shuffle =
+        plan.above(node).next().is_some_and(|above| matches!(above.operator, Operator::Exchange(_)));
+    matches!(node.operator, Operator::Aggregate(_)) && !feeds_a_shuffle
+}
+
+/// The log does not tell which side the hot rows came from. The side with more rows is the likelier.
+fn hot_side(plan: &Plan, join: &Node) -> Side {
+    match plan.sides(join).map(|sides| sides.map(|side| plan.rows_of(side))) {
+        Some([left, right]) if right > left => Side::Right,
+        _ => Side::Left,
+    }
+}
+
+impl DataSkew {
+    pub fn is_of_a_shuffle(&self) -> bool {
+        self.remedy != Remedy::EvenSplits
+    }
+}
+
+impl Explain for DataSkew {
+    fn what(&self) -> String {
+        let Self { records: [records, usual_records], bytes: [bytes, usual_bytes], written, .. } = *self;
+        let data = if records / usual_records >= 2.0 {
+            format!("; it read {records} records vs {usual_records}")
+        } else if bytes / usual_bytes >= 2.0 {
+            format!("; it read {bytes} vs {usual_bytes}")
+        } else if written[0] / written[1] >= 2.0 {
+            format!("; it wrote {:.0}x the records", written[0] / written[1])
+        } else {
+            String::new()
         };
-    }
-    let by_hand =
-        format!("Filter out the hot value of {key} if it is null or a placeholder, or else salt the key.");
-    if !in_force.is_at_least(3, 0) || join.detail.contains("FullOuter") || stage.is_micro_batch {
-        return (by_hand, Vec::new());
-    }
-    let mut settings: Vec<Setting> = in_force.enable_adaptive().into_iter().collect();
-    settings.extend(in_force.set(SKEW_JOIN, true).filter(|_| !in_force.flag(SKEW_JOIN, true)));
-    let hot = outlier.task.bytes_read;
-    if hot < in_force.size(SKEW_SIZE, Bytes::mib(256)) {
-        let piece = hot.per(stage.slots().max(Count(8))).as_setting();
-        settings.extend(
-            [in_force.lower(SKEW_SIZE, &piece), in_force.lower(ADVISORY_SIZE, &piece)].into_iter().flatten(),
-        );
-    } else if settings.is_empty() && in_force.is_at_least(3, 3) && !join.detail.contains("skew=") {
-        settings.extend(in_force.set(FORCE, true));
-    }
-    if settings.is_empty() {
-        (format!("Adaptive execution is set to split it and that was not enough. {by_hand}"), settings)
-    } else {
-        (
-            format!(
-                "Let adaptive execution split the hot partition ({hot}). If the hot value of {key} is null or a placeholder, filter it out before the join."
+        let others = match self.hot_tasks - Count::ONE {
+            Count::ZERO => String::new(),
+            others => format!(
+                ", and {} nearly as slow",
+                others.noun("other task") + if others == Count::ONE { " was" } else { " were" }
             ),
-            settings,
-        )
+        };
+        let (longest, median, ratio) =
+            (Count(self.longest.0), Count(self.median.0), self.longest / self.median);
+        format!("max task {longest}ms vs median {median}ms ({ratio:.1}x ratio){data}{others}")
+    }
+
+    fn fix(&self) -> String {
+        let key = self.keys.as_ref().map_or("the key".to_owned(), |keys| format!("`{keys}`"));
+        let by_hand = format!(
+            "Find the hot value of {key} (often null) and handle it apart, or salt the key so that its rows spread over several tasks."
+        );
+        match self.remedy {
+            Remedy::EvenSplits => "One input split is far larger than the rest. Rewrite the large files in a splittable format and in even sizes, or repartition right after the read.".to_owned(),
+            Remedy::Window => format!("A window sends all rows of one value of {key} to one task, and no setting changes that. Filter out or handle apart the hot value (often null), add a column to partitionBy, or use a groupBy and a join instead."),
+            Remedy::Write => "One output partition holds most rows. Add a random column to the repartition before the write.".to_owned(),
+            Remedy::Aggregate => format!("Aggregate in two steps, first by {key} and a random salt and then by {key} alone, or filter out the hot value (often null)."),
+            Remedy::Broadcast { size, is_by_setting } => {
+                let how = if is_by_setting { "" } else { " Wrap it in broadcast()." };
+                format!("The other side is only {size}: broadcast it, and rows need not be grouped by {key} at all.{how}")
+            }
+            Remedy::SplitAdaptively => format!("Let adaptive execution split the hot partition ({}). If the hot value of {key} is null or a placeholder, keep those rows out of the join.", self.bytes[0]),
+            Remedy::SplittingFellShort => format!("Adaptive execution is set to split it and that was not enough. {by_hand}"),
+            Remedy::CannotSplit(JoinType::FullOuter) => format!("Adaptive execution never splits a full outer join. {by_hand}"),
+            Remedy::CannotSplit(kind) => format!("Adaptive execution never splits this side of a {} join. Aggregate or deduplicate that side first, if the query allows. {by_hand}", kind.name()),
+            Remedy::ByHand => by_hand,
+        }
+    }
+
+    /// Spill is reported whatever it costs, and then its cause should be.
+    fn worth(&self) -> Worth {
+        if self.explains_spill && self.longest - self.median >= PLAIN_TO_SEE {
+            Worth::Always
+        } else {
+            Worth::IfCostly
+        }
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        evidence![
+            "longest_task_seconds": self.longest,
+            "median_task_seconds": self.median,
+            "longest_task_records": self.records[0],
+            "median_task_records": self.records[1],
+            "ratio": self.longest / self.median,
+        ]
     }
 }

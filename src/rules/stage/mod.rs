@@ -2,27 +2,26 @@
 
 pub mod data_skew;
 pub mod gc_pressure;
-pub mod large_result;
+pub mod group_by_key;
 mod outlier;
 pub mod partition_count;
+mod partitions;
+pub mod schema_inference;
 pub mod shuffle_size;
 pub mod shuffle_wait;
+pub mod single_partition;
 pub mod spill;
 pub mod straggler;
 
-pub use outlier::worst_skew_ratio;
+pub use outlier::SkewPeaks;
 
-use crate::application::{Application, Operator, Stage};
+use super::lacks_events;
+use crate::model::Application;
+use crate::units::Count;
 
-/// Whether adaptive execution merged the partitions that the stage reads.
-pub fn is_coalesced(app: &Application, stage: &Stage) -> bool {
-    app.nodes_of(stage)
-        .any(|node| node.operator == Operator::AdaptiveRead && node.detail.contains("coalesced"))
-}
-
-/// For rules that need tasks.
-pub fn lacks_tasks(app: &Application) -> Option<&'static str> {
-    let has_none = app.totals.attempts().0 == 0
-        && app.stages.iter().any(|stage| stage.has_succeeded && stage.partitions().0 > 0);
-    has_none.then_some("the log has stages but no task events; see spark.eventLog.excludedPatterns")
+pub fn lacks_tasks(app: &Application) -> Option<String> {
+    lacks_events(
+        app.totals.attempts() == Count::ZERO && app.gaps.task_events > Count::ZERO,
+        "stages but no task events",
+    )
 }

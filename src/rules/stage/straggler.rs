@@ -1,12 +1,18 @@
+use serde::{Deserialize, Serialize};
+
+use super::lacks_tasks;
 use super::outlier::Outlier;
-use super::{gc_pressure, lacks_tasks, partition_count, shuffle_wait};
-use crate::rules::advice::InForce;
-use crate::rules::plan::python_udf;
-use crate::rules::{Check, Finding, Rule, RuleId, Severity};
-use crate::units::Millis;
+use crate::model::Part;
+use crate::rules::{
+    Advise, Check, Claim, Example, Explain, Measure, Observation, Rule, RuleId, Severity, StageCheck,
+    evidence,
+};
+use crate::spark::settings;
+use crate::text::Masked;
+use crate::units::{Count, Millis};
 
 pub static RULE: Rule = Rule {
-    id: RuleId("straggler"),
+    id: RuleId::new("straggler"),
     title: "slow task",
     severities: &[Severity::Warning],
     fires_when: |limits| format!("a task with no more data than its peers takes {}x their time (--skew-ratio)", limits.skew_ratio),
@@ -17,77 +23,114 @@ for something outside the JVM, such as a database, storage or a Python worker.
 
 Pauses of a second or two are normal on any machine and are left alone.
 
-The cost is how much sooner the stage would have ended without the wait.",
-    check: Some(check),
+The cost is the cores that stood idle beside the task, and its own extra time unless it was computing.",
+    example: Example { before: "requests.get(url)", after: "requests.get(url, timeout=5)" },
+    checks: &[Check::Stage(check)],
     lacks: lacks_tasks,
 };
 
-const SHORTEST_WAIT: Millis = Millis::seconds(2);
+const SHORTEST_DELAY: Millis = Millis::seconds(2);
 
-fn check(run: &Check) -> Vec<Finding> {
-    run.each_stage(|stage| {
-        let outlier = Outlier::of(stage, run.thresholds.skew_ratio).filter(Outlier::is_straggler)?;
-        // In a run of a few seconds even a short pause is most of it.
-        if outlier.excess() < SHORTEST_WAIT.min(run.floor().times(10.0)) {
-            return None;
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Straggler {
+    task: i64,
+    host: Masked,
+    duration: Millis,
+    usual: Millis,
+    cpu_time: Millis,
+    activity: Activity,
+    can_speculate: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+enum Activity {
+    Gc(Millis),
+    Fetching(Millis),
+    Computing,
+    Waiting,
+}
+
+fn check(at: StageCheck) -> Option<Observation> {
+    let stage = at.stage;
+    let outlier = Outlier::of(stage, at.thresholds.skew_ratio).filter(Outlier::is_straggler)?;
+    // In a run of a few seconds even a short pause is most of it.
+    if outlier.excess() < SHORTEST_DELAY.min(at.app.duration().per(Count(2))) || stage.has_cache_misses() {
+        return None;
+    }
+    let task = outlier.task;
+    let is_mostly = |time: Millis| time / outlier.excess() >= 0.5;
+    let activity = match () {
+        () if is_mostly(task.gc_time) => Activity::Gc(task.gc_time),
+        () if is_mostly(task.fetch_wait) => Activity::Fetching(task.fetch_wait),
+        () if is_mostly(task.cpu_time) => Activity::Computing,
+        () => Activity::Waiting,
+    };
+    // Spark never starts the copy on the host that runs the original.
+    let has_other_hosts = stage.tasks.all.tasks.iter().any(|other| other.host != task.host);
+    let may_help = has_other_hosts && stage.slots() > Count::ONE && !matches!(activity, Activity::Computing);
+    let speculation = at.conf.set(&settings::SPECULATION, true).filter(|_| may_help);
+    let fault = Straggler {
+        task: task.id,
+        host: Masked::clone(&task.host),
+        duration: task.duration,
+        usual: outlier.usual,
+        cpu_time: task.cpu_time,
+        activity,
+        can_speculate: speculation.is_some(),
+    };
+    // What it computed still has to be computed.
+    let needless = if matches!(activity, Activity::Computing) { Millis::ZERO } else { outlier.excess() };
+    let own_time = Claim::of_parts(stage, Part::BUSY, needless / stage.totals.task_time);
+    Some(at.found(fault).claiming([own_time, outlier.claim_on_idle_cores(stage)]).advising(speculation))
+}
+
+impl Straggler {
+    pub fn is_in_gc(&self) -> bool {
+        matches!(self.activity, Activity::Gc(_))
+    }
+
+    pub fn is_in_fetches(&self) -> bool {
+        matches!(self.activity, Activity::Fetching(_))
+    }
+}
+
+impl Explain for Straggler {
+    fn what(&self) -> String {
+        let activity = match self.activity {
+            Activity::Gc(time) => format!("spent {time} in garbage collection"),
+            Activity::Fetching(time) => format!("waited {time} for shuffle data"),
+            Activity::Computing => format!("computed for {}", self.cpu_time),
+            Activity::Waiting => "waited on something outside the JVM".to_owned(),
+        };
+        let host = if self.host.is_empty() { String::new() } else { format!(" on {}", self.host) };
+        let Self { task, duration, usual, .. } = self;
+        format!(
+            "task {task}{host} took {duration} vs {usual} for its peers, with no more data; it {activity}"
+        )
+    }
+
+    fn fix(&self) -> String {
+        let fix = match self.activity {
+            Activity::Gc(_) => "Look at what else filled that executor's heap, such as cached data.",
+            Activity::Fetching(_) => "Check the network of that host and the disks of those that served it.",
+            Activity::Computing => "Look for a few rows that are very costly to process, or for a slow host.",
+            Activity::Waiting => {
+                "Put a timeout on its calls to outside services, and check that host's disk and network."
+            }
+        };
+        match self.can_speculate {
+            true => {
+                format!("{fix} If the task is safe to run twice, speculation starts a copy on another host.")
+            }
+            false => fix.to_owned(),
         }
-        let task = outlier.task;
-        let in_force = InForce::of(run.app, stage);
-        let is_mostly = |time: Millis| time / outlier.excess() >= 0.5;
-        let (cause, fix, symptom) = if is_mostly(task.gc_time) {
-            (
-                format!("spent {} in garbage collection", task.gc_time),
-                "Look at what else filled that executor's heap, such as cached data.",
-                Some(&gc_pressure::RULE),
-            )
-        } else if is_mostly(task.fetch_wait) {
-            (
-                format!("waited {} for shuffle data", task.fetch_wait),
-                "Check the network of that host and the disks of those that served it.",
-                Some(&shuffle_wait::RULE),
-            )
-        } else if is_mostly(task.cpu_time) {
-            (
-                format!("computed for {}", task.cpu_time),
-                "Look for a few rows that are very costly to process, or for a slow host.",
-                None,
-            )
-        } else {
-            (
-                "waited on something outside the JVM".to_owned(),
-                "Put a timeout on its calls to outside services, and check that host's disk and network.",
-                None,
-            )
-        };
-        let speculation = in_force
-            .set("spark.speculation", true)
-            .filter(|_| !in_force.is_local() && !is_mostly(task.cpu_time));
-        let remedy = if speculation.is_some() {
-            " If the task is safe to run twice, speculation starts a copy on another host."
-        } else {
-            ""
-        };
-        let host = if task.host.is_empty() { String::new() } else { format!(" on {}", task.host) };
-        let what = format!(
-            "task {}{host} took {} vs {} for its peers, with no more data; it {cause}",
-            task.id, task.duration, outlier.usual
-        );
-        let finding = Finding::in_stage(&RULE, run.app, stage, what)
-            .costing(outlier.cost(stage))
-            .minor_if_cheap()
-            .on_host(&task.host)
-            .fix(format!("{fix}{remedy}"))
-            .settings(speculation)
-            .evidence([
-                ("task_seconds", task.duration.as_seconds()),
-                ("peer_seconds", outlier.usual.as_seconds()),
-                ("cpu_seconds", task.cpu_time.as_seconds()),
-            ])
-            .explains(symptom.into_iter().chain([&python_udf::RULE]))
-            .explains(
-                (stage.partitions() >= stage.slots() && !run.has_too_many_partitions(stage))
-                    .then_some(&partition_count::RULE),
-            );
-        Some(finding)
-    })
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        evidence!["task_seconds": self.duration, "peer_seconds": self.usual, "cpu_seconds": self.cpu_time]
+    }
+
+    fn host(&self) -> Option<&Masked> {
+        Some(&self.host)
+    }
 }

@@ -1,5 +1,4 @@
-//! Rules about Structured Streaming queries. They judge a query's recent batches, so a finding
-//! clears when the query recovers.
+//! Rules about Structured Streaming queries. A finding clears when the query recovers.
 
 pub mod stream_failed;
 pub mod stream_lag;
@@ -7,18 +6,16 @@ pub mod stream_late_data;
 pub mod stream_stalled;
 pub mod stream_state_growth;
 
-use super::{Check, Finding, Rule};
-use crate::application::{Application, Batch, Stream};
+use super::{Fault, Identity, Observation, lacks_events};
+use crate::model::{Application, Batch, Place, Stream};
 use crate::text::Fingerprint;
 use crate::units::median;
 
-fn each_stream(run: &Check, check: impl Fn(&Stream) -> Option<Finding>) -> Vec<Finding> {
-    run.app.streams.iter().filter_map(check).collect()
-}
-
-fn about(rule: &Rule, stream: &Stream, what: impl std::fmt::Display) -> Finding {
-    Finding::new(rule, format!("Streaming query '{}' {what}", stream.label()))
-        .at_place(Fingerprint::of(stream.label()))
+/// The stream's name in sentences, and an observation about it.
+fn about<F: Into<Fault>>(app: &Application, stream: &Stream, fault: impl FnOnce(String) -> F) -> Observation {
+    let label = app.label_of(stream);
+    let fault = fault(format!("Streaming query '{label}'"));
+    Observation::new(fault, Place::default()).identified_by(Identity::Named(Fingerprint::of(&label)))
 }
 
 /// The median of a measure in the first, middle and last third of `batches`.
@@ -29,8 +26,6 @@ fn by_thirds(batches: &[Batch], measure: impl Fn(&Batch) -> u64) -> [f64; 3] {
     })
 }
 
-fn lacks_progress(app: &Application) -> Option<&'static str> {
-    let has_none = app.streams.is_empty() && app.stages.iter().any(|stage| stage.is_micro_batch);
-    has_none
-        .then_some("the log has micro-batches but no progress events; see spark.eventLog.excludedPatterns")
+fn lacks_progress(app: &Application) -> Option<String> {
+    lacks_events(app.streams.is_empty() && app.has_micro_batches, "micro-batches but no progress events")
 }

@@ -31,7 +31,10 @@ fn builder(bucket: &str, settings: &SourceSettings) -> anyhow::Result<AmazonS3Bu
         Some((key, value.into_string().ok()?))
             .filter(|(key, value)| !(value.is_empty() || has_own_keys && *key == Key::Token))
     });
-    let builder = AmazonS3Builder::new().with_bucket_name(bucket).with_retry(super::retries());
+    let builder = AmazonS3Builder::new()
+        .with_bucket_name(bucket)
+        .with_retry(super::retries())
+        .with_http_connector(super::listing::TolerantConnector);
     Ok(of_environment.chain(own).fold(builder, |builder, (key, value)| builder.with_config(key, value)))
 }
 

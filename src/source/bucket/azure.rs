@@ -13,8 +13,10 @@ pub const ADVICE: &str = "Run `az login`, set AZURE_CLIENT_ID, AZURE_CLIENT_SECR
 /// `authority` is `container@account.dfs.core.windows.net`, or a container alone.
 pub fn logins(authority: &str, settings: &SourceSettings) -> anyhow::Result<Vec<Login>> {
     let (container, host) = authority.split_once('@').unwrap_or((authority, ""));
-    let builder =
-        MicrosoftAzureBuilder::from_env().with_container_name(container).with_retry(super::retries());
+    let builder = MicrosoftAzureBuilder::from_env()
+        .with_container_name(container)
+        .with_retry(super::retries())
+        .with_http_connector(super::listing::TolerantConnector);
     let options = super::options::<Key>(settings)?;
     let mut builder =
         options.into_iter().fold(builder, |builder, (key, value)| builder.with_config(key, value));

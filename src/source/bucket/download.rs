@@ -9,7 +9,7 @@ use object_store::path::Path;
 use object_store::{Error, GetOptions, GetRange, ObjectStore};
 
 use super::RUNTIME;
-use super::errors::brief;
+use super::errors::{brief, is_archived};
 use crate::source::SourceError;
 
 /// Breaks in a row with no byte between them. Any number of breaks with progress is survived.
@@ -32,7 +32,9 @@ impl<'a> Download<'a> {
         let mut download = Self { store, path, e_tag: None, offset, size: 0, body, received: Bytes::new() };
         download.request().map_err(|error| match error {
             Error::NotFound { .. } => SourceError::BadLog("it has gone since it was listed".into()),
+            _ if is_archived(&error) => SourceError::Archived,
             Error::Unauthenticated { .. } => SourceError::Down(brief(&error)),
+            Error::PermissionDenied { .. } => SourceError::Forbidden(brief(&error)),
             _ => SourceError::unavailable(brief(&error)),
         })?;
         Ok(download)

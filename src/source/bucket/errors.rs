@@ -33,3 +33,10 @@ pub fn is_about_login(error: &Error) -> bool {
             .iter()
             .any(|clue| text.contains(clue))
 }
+
+/// Whether the object is in Glacier or in Azure's archive tier.
+pub fn is_archived(error: &Error) -> bool {
+    let code = explain(error);
+    between(&code, "<Code>", "<")
+        .is_some_and(|code| ["InvalidObjectState", "BlobArchived", "BlobBeingRehydrated"].contains(&code))
+}

@@ -12,7 +12,10 @@ pub const ADVICE: &str = "Run `gcloud auth application-default login`, set GOOGL
     account's key file, or run with Workload Identity; for federated logins set GOOGLE_BEARER_TOKEN";
 
 pub fn logins(bucket: &str, settings: &SourceSettings) -> anyhow::Result<Vec<Login>> {
-    let builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(bucket).with_retry(super::retries());
+    let builder = GoogleCloudStorageBuilder::from_env()
+        .with_bucket_name(bucket)
+        .with_retry(super::retries())
+        .with_http_connector(super::listing::TolerantConnector);
     let options = super::options::<GoogleConfigKey>(settings)?;
     let builder = options.into_iter().fold(builder, |builder, (key, value)| builder.with_config(key, value));
     let description =

@@ -5,6 +5,7 @@ mod azure;
 mod download;
 mod errors;
 mod gcp;
+mod listing;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, OnceLock};

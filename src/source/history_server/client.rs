@@ -55,6 +55,18 @@ pub fn without_credentials(mut url: Url) -> Url {
     url
 }
 
+/// Whether what follows `/history/` is an application's id and page. A proxy's own prefix may hold that word too.
+fn is_application_page(path: &str) -> bool {
+    const ID_PREFIXES: [&str; 5] = ["app-", "application_", "local-", "spark-", "driver-"];
+    const PAGES: [&str; 8] =
+        ["jobs", "stages", "storage", "environment", "executors", "SQL", "StreamingQuery", "streaming"];
+    let mut parts = path.split('/');
+    let id = parts.next().unwrap_or_default();
+    let is_id =
+        ID_PREFIXES.iter().any(|prefix| id.starts_with(prefix)) && id.contains(|c: char| c.is_ascii_digit());
+    is_id || parts.take(2).any(|part| PAGES.contains(&part))
+}
+
 impl Client {
     pub fn new(address: &str, settings: &SourceSettings) -> anyhow::Result<Self> {
         let address = address.trim();
@@ -80,7 +92,8 @@ impl Client {
         base.set_query(given.query());
         // People paste the address of the API, or of a page that they have open.
         let prefix = given.path().split("/api/v1").next().unwrap_or_default();
-        let prefix = prefix.rsplit_once("/history/app").map_or(prefix, |(prefix, _)| prefix);
+        let page = prefix.rsplit_once("/history/").filter(|(_, rest)| is_application_page(rest));
+        let prefix = page.map_or(prefix, |(prefix, _)| prefix);
         base.set_path(prefix.trim_end_matches('/'));
 
         let mut builder = http::client(settings.timeout(), settings.ca_file.as_deref())?.cookie_store(true);

@@ -135,7 +135,7 @@ impl HistoryServer {
             SourceError::BadLog(reason) if reason.contains("404") => SourceError::unavailable(reason),
             other => other,
         })?;
-        archive::logs_in(app_id, &mut response)
+        archive::unpack_download(app_id, &mut response)
     }
 }
 

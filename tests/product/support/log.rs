@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 const SLOTS: usize = 4;
+const SQL: &str = "org.apache.spark.sql.execution.ui.SparkListenerSQLExecution";
 
 #[derive(Clone)]
 pub struct Task {
@@ -32,6 +33,13 @@ impl Task {
     pub fn after(self, count: usize) -> Vec<Self> {
         vec![Self::new(1000, 1000); count].into_iter().chain([self]).collect()
     }
+}
+
+/// A node of a plan. Each metric is a name and an accumulator's id.
+pub fn node(text: &str, metrics: &[(&str, i64)], children: Vec<Value>) -> Value {
+    let metric = |(name, id): &(&str, i64)| json!({ "name": name, "accumulatorId": id, "metricType": "sum" });
+    let metrics: Vec<_> = metrics.iter().map(metric).collect();
+    json!({ "nodeName": text.split(' ').next(), "simpleString": text, "metrics": metrics, "children": children })
 }
 
 #[derive(Clone)]
@@ -111,6 +119,30 @@ impl Log {
         self.event(json!({ "Event": "SparkListenerStageCompleted", "Stage Info": info }))
     }
 
+    /// Starts a query with one job, which has the next `stages` stages.
+    pub fn begin_query(self, description: &str, plan: Value, stages: i64) -> Self {
+        let (id, time) = (self.events.len(), self.clock);
+        let stages: Vec<_> = (self.stages..self.stages + stages).collect();
+        let properties =
+            json!({ "spark.sql.execution.id": id.to_string(), "spark.job.description": description });
+        self.event(json!({ "Event": format!("{SQL}Start"), "executionId": id, "description": description, "sparkPlanInfo": plan, "time": time }))
+            .event(json!({ "Event": "SparkListenerJobStart", "Job ID": id, "Submission Time": time, "Stage IDs": stages, "Properties": properties }))
+    }
+
+    pub fn end_query(self) -> Self {
+        let start = self.events.iter().rfind(|event| event["Event"] == format!("{SQL}Start")).unwrap();
+        let (id, time) = (start["executionId"].clone(), self.clock);
+        self.event(json!({ "Event": "SparkListenerJobEnd", "Job ID": id, "Completion Time": time, "Job Result": { "Result": "JobSucceeded" } }))
+            .event(json!({ "Event": format!("{SQL}End"), "executionId": id, "time": time }))
+    }
+
+    /// Gives the latest stage these values of accumulators.
+    pub fn measured(mut self, values: &[(i64, i64)]) -> Self {
+        let value = |(id, value): &(i64, i64)| json!({ "ID": id, "Name": "metric", "Value": value.to_string(), "Metadata": "sql" });
+        self.events.last_mut().unwrap()["Stage Info"]["Accumulables"] = values.iter().map(value).collect();
+        self
+    }
+
     /// One batch of the streaming query `clicks`. `extra` replaces fields of its progress.
     pub fn batch(self, run: &str, rows: i64, millis: i64, extra: Value) -> Self {
         let mut progress = json!({
@@ -130,6 +162,10 @@ impl Log {
     pub fn end(self) -> Self {
         let event = json!({ "Event": "SparkListenerApplicationEnd", "Timestamp": self.clock });
         self.event(event)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.events.last().unwrap()["Event"] == "SparkListenerApplicationEnd"
     }
 
     pub fn unfinished(mut self) -> Self {

@@ -1,17 +1,23 @@
 //! Runs ignis in a directory of its own.
 
+mod fleet;
 mod log;
 mod server;
+mod service;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use ignis::analysis::{Policy, Reader, Report};
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
-pub use log::{Log, Task};
+pub use fleet::{FAILED, Fleet, HEALTHY, Maker, SKEWED};
+pub use log::{Log, Task, node};
 pub use server::{HistoryServer, Reply, Server, zip};
+pub use service::{LOOPBACK, SERVE, Service};
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -24,6 +30,19 @@ pub fn case(name: &str) -> String {
 
 pub fn plain(path: impl AsRef<Path>) -> String {
     String::from_utf8(zstd::decode_all(std::fs::File::open(path).unwrap()).unwrap()).unwrap()
+}
+
+/// Quicker than the binary, for tests of many logs. `None` if the bytes are no log.
+pub fn analyze_in_process(bytes: &[u8]) -> Option<Report> {
+    let policy = Policy::default();
+    let reader = Reader { policy: &policy, threads: 2, bytes_read: &0.into(), observer: None };
+    let reading = reader.read_all(&[ignis::source::Log::in_memory(bytes.to_vec())]).pop()?.ok()?;
+    Some(reading.into_profile(&policy, ignis::units::Millis::ZERO).report)
+}
+
+/// A property test that tries the same cases every time.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..Config::default() }
 }
 
 pub fn now() -> i64 {
@@ -67,6 +86,14 @@ pub fn rules_of(report: &Value) -> Vec<&str> {
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl AsRef<str>, part: &str) {
+    if let Some(at) = text.as_ref().find(part) {
+        let start = text.as_ref().floor_char_boundary(at.saturating_sub(200));
+        panic!("{part:?} is in: {}", text.as_ref()[start..].chars().take(400).collect::<String>());
+    }
 }
 
 #[derive(Debug)]
@@ -168,9 +195,13 @@ impl Home {
 
     /// Runs under the limits that `ulimit` sets with these options.
     pub fn run_limited(&self, limits: &[&str], arguments: &str) -> Ran {
+        finish(self.limited(limits, arguments), b"")
+    }
+
+    pub fn limited(&self, limits: &[&str], arguments: &str) -> Command {
         let limits: String = limits.iter().map(|limit| format!("ulimit {limit}; ")).collect();
         let script = format!(r#"trap '' XFSZ; {limits}exec "$0" {arguments}"#);
-        finish(self.program("/bin/sh", ["-c", &script, env!("CARGO_BIN_EXE_ignis")]), b"")
+        self.program("/bin/sh", ["-c", &script, env!("CARGO_BIN_EXE_ignis")])
     }
 
     pub fn report(&self, arguments: &str) -> Value {
@@ -179,6 +210,30 @@ impl Home {
 
     pub fn report_of(&self, log: impl AsRef<[u8]>) -> Value {
         self.pipe(log, "analyze -o json -").json()
+    }
+
+    /// The runs of a job in the state, the latest first.
+    pub fn history(&self, job: &str) -> Vec<Value> {
+        self.run(&format!("history {job} --state state.db -o json"))
+            .exits(0)
+            .json()
+            .as_array()
+            .unwrap()
+            .clone()
+    }
+
+    /// All that the state file holds, as text: its bytes, free pages included, and its compressed values.
+    pub fn state_text(&self) -> String {
+        let files =
+            ["state.db", "state.db-wal"].map(|name| std::fs::read(self.path(name)).unwrap_or_default());
+        let mut content = files.concat();
+        let state = rusqlite::Connection::open(self.path("state.db")).unwrap();
+        let compressed = "SELECT reading FROM checkpoints UNION ALL SELECT report FROM profiles UNION ALL SELECT outline FROM profiles";
+        for blob in state.prepare(compressed).unwrap().query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap()
+        {
+            content.extend(zstd::decode_all(&blob.unwrap()[..]).unwrap());
+        }
+        String::from_utf8_lossy(&content).into_owned()
     }
 
     /// One pass with a state and a text file. Returns the metrics.

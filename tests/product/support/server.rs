@@ -149,6 +149,12 @@ impl HistoryServer {
         logs.push((log, attempt, updated));
     }
 
+    /// A server that starts gives every unfinished log a new time.
+    pub fn restart(&self, time: i64) {
+        let logs = &mut self.content.lock().unwrap().logs;
+        logs.iter_mut().filter(|(log, ..)| !log.has_ended()).for_each(|(.., updated)| *updated = time);
+    }
+
     pub fn clear(&self) {
         self.content.lock().unwrap().logs.clear();
     }
@@ -176,7 +182,7 @@ impl Content {
             return reply.clone();
         }
         let listed = |(log, attempt, updated): &(Log, Option<&str>, i64)| -> Value {
-            let completed = log.events.last().unwrap()["Event"] == "SparkListenerApplicationEnd";
+            let completed = log.has_ended();
             let (started, ended) = (&log.events[2]["Timestamp"], if completed { log.clock } else { -1 });
             let attempt = json!({ "attemptId": attempt, "completed": completed, "startTimeEpoch": started, "endTimeEpoch": ended, "lastUpdatedEpoch": updated });
             json!({ "id": log.id, "name": log.name, "attempts": [attempt] })

@@ -1,0 +1,106 @@
+//! All the findings of one job, and what a run changes among them.
+
+use super::state::Addressed;
+use super::{Audience, FindingState, RunId, Sighting};
+use crate::analysis::Report;
+use crate::rules::history::missing_run;
+use crate::rules::{Finding, RuleSettings};
+use crate::units::Count;
+
+pub struct JobFindings(pub Vec<FindingState>);
+
+/// A state that has changed.
+pub struct Update {
+    pub index: usize,
+    /// It appeared, came back or was resolved.
+    pub has_turned: bool,
+    pub news: Addressed,
+}
+
+impl JobFindings {
+    /// A run that ended before one that was already judged clears nothing, and only its failures
+    /// are told. `running` are the job's applications that have not ended.
+    pub fn see(&mut self, at: &Sighting, running: &[RunId], audience: &dyn Audience) -> Vec<Update> {
+        let counts = |finding: &&Finding| at.is_latest || at.is_running || finding.is_failure();
+        let findings: Vec<_> = at.report.findings.iter().filter(counts).collect();
+        let mut updates = self.present(&findings, at, audience);
+        let mut absent: Vec<usize> =
+            (0..self.0.len()).filter(|index| updates.iter().all(|update| update.index != *index)).collect();
+        absent.retain(|&index| self.0[index].resolved.is_none() && may_clear(&self.0[index], at, running));
+        // Of several that go together, the costliest gets the saving.
+        absent.sort_by(|&a, &b| self.0[a].finding.cost.costliest_first(self.0[b].finding.cost));
+        let resolved: Vec<bool> = absent.iter().map(|&index| self.0[index].absent(at)).collect();
+        for (index, has_turned) in absent.into_iter().zip(resolved) {
+            let news = if has_turned { self.resolve(index, at) } else { Vec::new() };
+            updates.push(Update { index, has_turned, news });
+        }
+        updates
+    }
+
+    /// Notes findings without concluding anything from those that are absent.
+    pub fn present(&mut self, findings: &[&Finding], at: &Sighting, audience: &dyn Audience) -> Vec<Update> {
+        let pairs = Finding::pair(&self.0.iter().map(|state| &state.finding).collect::<Vec<_>>(), findings);
+        let mut update = |(finding, pair): (&&Finding, Option<usize>)| {
+            let index = pair.unwrap_or_else(|| self.add(finding, at));
+            let state = &mut self.0[index];
+            let was_open = state.runs > Count::ZERO && state.resolved.is_none();
+            let news = state.present(finding, at, audience);
+            Update { index, has_turned: !was_open && state.resolved.is_none(), news }
+        };
+        findings.iter().zip(pairs).map(&mut update).collect()
+    }
+
+    fn add(&mut self, finding: &Finding, at: &Sighting) -> usize {
+        let mut key = finding.details.fingerprint.clone();
+        // A finding that has moved can hold the key that another would get.
+        while self.0.iter().any(|state| state.key == key) {
+            key.push('+');
+        }
+        self.0.push(FindingState::begin(key, finding, at));
+        self.0.len() - 1
+    }
+
+    fn resolve(&mut self, index: usize, at: &Sighting) -> Addressed {
+        let news = self.0[index].resolve(at);
+        if let Some(saved) = self.0[index].saved {
+            let runs = self.0[index].clean_runs as usize;
+            let open = self.0.iter_mut().filter(|state| state.resolved.is_none());
+            open.for_each(|state| state.measurements.allow_for(saved, runs));
+        }
+        news
+    }
+
+    /// Takes out the open findings of rules that are off. Nothing was fixed, so nobody is told.
+    pub fn withdraw_switched_off(&mut self, rules: &RuleSettings) -> Vec<FindingState> {
+        let is_off = |state: &mut FindingState| state.resolved.is_none() && !rules.is_on(&state.finding.rule);
+        self.0.extract_if(.., is_off).collect()
+    }
+
+    /// The same for those last seen in `run`, if it has been analyzed again and no longer has them.
+    /// `report` is `None` if the run now belongs to another job.
+    pub fn withdraw_revised(&mut self, run: RunId, report: Option<&Report>) -> Vec<FindingState> {
+        let is_of_run = |state: &mut FindingState| {
+            state.last_run == run && state.resolved.is_none() && state.finding.rule != missing_run::RULE.id
+        };
+        let states: Vec<_> = self.0.extract_if(.., is_of_run).collect();
+        let findings: Vec<_> = report.iter().flat_map(|report| &report.findings).collect();
+        let pairs = Finding::pair(&findings, &states.iter().map(|state| &state.finding).collect::<Vec<_>>());
+        let mut withdrawn = Vec::new();
+        for (mut state, pair) in states.into_iter().zip(pairs) {
+            match pair {
+                Some(index) => {
+                    state.restate(findings[index]);
+                    self.0.push(state);
+                }
+                None => withdrawn.push(state),
+            }
+        }
+        withdrawn
+    }
+}
+
+/// An application says nothing about the faults of another that runs beside it.
+fn may_clear(state: &FindingState, at: &Sighting, running: &[RunId]) -> bool {
+    let ran_beside = at.is_running && at.report.run.started < state.last_seen;
+    state.last_run == at.run || (at.is_latest && !ran_beside && !running.contains(&state.last_run))
+}

@@ -1,0 +1,104 @@
+//! A job as it stands now.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::RunId;
+use crate::analysis::{Report, StreamReport};
+use crate::model::{Cost, CustomEvents, Outcome};
+use crate::rules::{Finding, RuleId, Severity};
+use crate::text::Masked;
+use crate::units::{Bytes, Count, Timestamp};
+
+/// A job's latest run, cut down to what is shown for thousands of jobs at once.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LatestRun {
+    pub id: RunId,
+    #[serde(rename = "end_epoch_ms")]
+    pub ended: Timestamp,
+    pub user: String,
+    pub queue: Option<String>,
+    pub outcome: Outcome,
+    pub is_running: bool,
+    pub is_interactive: bool,
+    pub duration_seconds: f64,
+    pub core_seconds: f64,
+    pub skew_ratio: f64,
+    pub gc_ratio: f64,
+    pub spill_bytes: Bytes,
+    pub shuffle_bytes: Bytes,
+    pub input_bytes: Bytes,
+    pub failed_tasks: Count,
+    pub findings: Vec<FindingTally>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub streams: Vec<StreamReport>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub custom_events: BTreeMap<Masked, CustomEvents>,
+}
+
+/// The findings of one rule and severity.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FindingTally {
+    pub rule: RuleId,
+    pub severity: Severity,
+    pub count: Count,
+    pub cost: Cost,
+}
+
+fn tally(tallies: &mut Vec<FindingTally>, findings: &[Finding]) {
+    for finding in findings {
+        let (rule, severity, cost) = (finding.rule.clone(), finding.severity, finding.cost);
+        match tallies.iter_mut().find(|tally| tally.rule == rule && tally.severity == severity) {
+            Some(tally) => {
+                (tally.count, tally.cost) = (tally.count + Count::ONE, (tally.cost + cost).rounded())
+            }
+            None => tallies.push(FindingTally { rule, severity, count: Count::ONE, cost }),
+        }
+    }
+}
+
+impl LatestRun {
+    pub fn state(&self) -> &'static str {
+        if self.is_running { "running" } else { self.outcome.as_str() }
+    }
+
+    /// Takes in another application of the job, unless a later one has taken over its queries.
+    pub fn add_concurrent(&mut self, report: Report, is_running: bool) {
+        let is_new = |stream: &StreamReport| self.streams.iter().all(|known| known.label() != stream.label());
+        let streams: Vec<_> = report.run.streams.into_iter().filter(is_new).collect();
+        let has_failed = report.run.outcome == Outcome::Failed;
+        if !streams.is_empty() && (is_running || has_failed) {
+            self.is_running |= is_running;
+            self.streams.extend(streams);
+            tally(&mut self.findings, &report.findings);
+        }
+    }
+
+    pub fn of(id: RunId, report: Report, is_running: bool) -> Self {
+        let mut findings = Vec::new();
+        tally(&mut findings, &report.findings);
+        let (run, summary) = (&report.run, &report.run.summary);
+        Self {
+            id,
+            ended: run.ended,
+            user: run.user.clone(),
+            queue: run.queue.clone(),
+            outcome: run.outcome,
+            is_running,
+            is_interactive: run.interactive,
+            duration_seconds: summary.duration_seconds,
+            core_seconds: summary.core_seconds,
+            skew_ratio: summary.worst_skew_ratio,
+            gc_ratio: summary.gc_ratio,
+            spill_bytes: summary.totals.disk_spill_bytes,
+            shuffle_bytes: summary.totals.shuffle_write_bytes,
+            input_bytes: summary.totals.input_bytes,
+            failed_tasks: summary.totals.failed_tasks,
+            findings,
+            streams: report.run.streams,
+            custom_events: report.run.custom_events,
+        }
+    }
+}

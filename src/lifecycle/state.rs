@@ -1,0 +1,154 @@
+//! One finding across the runs of its job: new, ongoing, worse, resolved.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::saving::{LASTING_RUNS, Measurements};
+use super::{Audience, Change, News, RunId, Sighting};
+use crate::model::Cost;
+use crate::rules::history::{missing_run, regression};
+use crate::rules::{Finding, Severity};
+use crate::units::{Count, Millis, Timestamp};
+
+/// The clean runs in a row that resolve a finding. It doubles each time the finding comes back.
+const CLEAN_RUNS: u32 = 3;
+const MOST_DOUBLINGS: u32 = 4;
+const WORSE_FACTOR: f64 = 2.0;
+const WORSE_BY: Millis = Millis::seconds(5);
+
+/// Each with the channel that is to hear it.
+pub type Addressed = Vec<(String, News)>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FindingState {
+    /// Its key within the job, which stays when the finding's line moves.
+    #[serde(skip)]
+    pub key: String,
+    /// As it was last seen.
+    pub finding: Finding,
+    pub last_run: RunId,
+    #[serde(rename = "first_seen_epoch_ms")]
+    pub first_seen: Timestamp,
+    #[serde(rename = "last_seen_epoch_ms")]
+    pub last_seen: Timestamp,
+    #[serde(rename = "resolved_epoch_ms")]
+    pub resolved: Option<Timestamp>,
+    pub runs: Count,
+    pub saved: Option<Cost>,
+    pub relapses: u32,
+    /// A regression that ended because the job stayed that way. Nothing was fixed.
+    pub is_new_normal: bool,
+    /// The channels that know of it, and how bad it was when each was last told.
+    told: BTreeMap<String, (Severity, Cost)>,
+    pub(super) measurements: Measurements,
+    pub(super) clean_runs: u32,
+}
+
+impl FindingState {
+    pub(super) fn begin(key: String, finding: &Finding, at: &Sighting) -> Self {
+        Self {
+            key,
+            finding: finding.clone(),
+            last_run: at.run,
+            first_seen: at.report.run.ended,
+            last_seen: at.report.run.ended,
+            resolved: None,
+            runs: Count::ZERO,
+            saved: None,
+            relapses: 0,
+            is_new_normal: false,
+            told: BTreeMap::new(),
+            measurements: Measurements::default(),
+            clean_runs: 0,
+        }
+    }
+
+    pub(super) fn present(&mut self, finding: &Finding, at: &Sighting, audience: &dyn Audience) -> Addressed {
+        // A failure that is read late is told, and says nothing about the runs since.
+        let is_history = !at.is_latest
+            && !at.is_running
+            && self.runs > Count::ZERO
+            && at.report.run.ended < self.last_seen.max(self.resolved.unwrap_or_default());
+        if self.resolved.is_some() && !is_history {
+            *self = Self { relapses: self.relapses + 1, ..Self::begin(self.key.clone(), finding, at) };
+        }
+        let is_another_run = self.runs == Count::ZERO || self.last_run != at.run;
+        self.runs += Count(is_another_run.into());
+        if !is_history {
+            self.restate(finding);
+            (self.last_run, self.last_seen, self.clean_runs) = (at.run, at.report.run.ended, 0);
+        }
+        if is_another_run && !is_history {
+            self.measurements.add_with(at.report);
+        }
+        let is_repeat = is_another_run && at.has_failed_of(finding);
+        let channels = audience.channels_for(at.key, at.report, finding).into_iter();
+        channels
+            .filter_map(|channel| Some((channel.clone(), self.tell(channel, finding, at, is_repeat)?)))
+            .collect()
+    }
+
+    /// Takes the finding's latest words. Where only the way of pricing it has changed, it is no worse.
+    pub(super) fn restate(&mut self, finding: &Finding) {
+        if self.finding.details.is_migrated {
+            self.told.values_mut().for_each(|told| *told = (told.0.max(finding.severity), finding.cost));
+        }
+        self.finding = finding.clone();
+    }
+
+    fn tell(&mut self, channel: String, finding: &Finding, at: &Sighting, is_repeat: bool) -> Option<News> {
+        let has_doubled =
+            |told: Cost| finding.cost.wall() >= told.wall().times(WORSE_FACTOR).max(told.wall() + WORSE_BY);
+        // The cost of a running application grows merely because it runs, and that of a failure with when it struck.
+        let cost_counts = !at.is_running && finding.severity < Severity::Error;
+        let news = match self.told.get(&channel) {
+            None => at.news(Change::New, finding),
+            Some(&(severity, cost)) if finding.severity > severity || (cost_counts && has_doubled(cost)) => {
+                at.news(Change::Worse, finding)
+            }
+            Some(_) if is_repeat => News { is_repeat, ..at.news(Change::New, finding) },
+            Some(_) => return None,
+        };
+        if self.resolved.is_none() {
+            self.told.insert(channel, (finding.severity, finding.cost));
+        }
+        Some(news)
+    }
+
+    /// Returns whether that resolves it.
+    pub(super) fn absent(&mut self, at: &Sighting) -> bool {
+        let is_missing_run = self.finding.rule == missing_run::RULE.id;
+        if !is_missing_run && !at.clears(&self.finding) {
+            return false;
+        }
+        self.clean_runs += 1;
+        self.measurements.add_without(at.report);
+        is_missing_run || self.clean_runs >= CLEAN_RUNS << self.relapses.min(MOST_DOUBLINGS)
+    }
+
+    pub(super) fn resolve(&mut self, at: &Sighting) -> Addressed {
+        self.resolved = Some(at.report.run.ended);
+        self.saved = self.measurements.saving(&self.finding).filter(|_| at.report.run.streams.is_empty());
+        self.is_new_normal =
+            self.finding.rule == regression::RULE.id && self.measurements.is_still_like(&self.finding);
+        let news = News { saved: self.saved, ..at.news(Change::Resolved, &self.finding) };
+        let told = std::mem::take(&mut self.told).into_keys().filter(|_| !self.is_new_normal);
+        told.map(|channel| (channel, news.clone())).collect()
+    }
+
+    /// Whether it lasted and then went, and so was not just one bad night.
+    pub fn was_fixed(&self) -> bool {
+        self.resolved.is_some() && self.runs >= Count::of(LASTING_RUNS) && !self.finding.rule.needs_history()
+    }
+
+    pub fn state(&self) -> &'static str {
+        match (self.resolved, self.clean_runs, self.runs) {
+            (Some(_), ..) if self.is_new_normal => "accepted",
+            (Some(_), ..) => "resolved",
+            (None, 1.., _) => "fading",
+            (None, 0, Count::ONE) => "new",
+            (None, 0, _) => "ongoing",
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Cores held and cores busy over time, in a bounded number of equal steps.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{Millis, Timestamp};
+
+const MAX_STEPS: usize = 512;
+const FIRST_STEP: Millis = Millis(125);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Timeline {
+    pub origin: Option<Timestamp>,
+    pub step: Millis,
+    /// Core time within each step.
+    pub held: Vec<Millis>,
+    pub busy: Vec<Millis>,
+}
+
+impl Timeline {
+    pub(super) fn add(&mut self, from: Timestamp, to: Timestamp, held: f64, busy: f64) {
+        let origin = *self.origin.get_or_insert(from);
+        let (mut at, end) = (from.since(origin).0, to.since(origin).0);
+        self.step = self.step.max(FIRST_STEP);
+        while end / self.step.0 >= MAX_STEPS as u64 {
+            self.coarsen();
+        }
+        let step = self.step.0;
+        let length = self.held.len().max((end / step) as usize + 1);
+        self.held.resize(length, Millis::ZERO);
+        self.busy.resize(length, Millis::ZERO);
+        while at < end {
+            let until = end.min((at - at % step).saturating_add(step));
+            self.held[(at / step) as usize] += Millis(until - at).times(held);
+            self.busy[(at / step) as usize] += Millis(until - at).times(busy);
+            at = until;
+        }
+    }
+
+    /// Halves the number of steps.
+    pub fn coarsen(&mut self) {
+        self.step += self.step;
+        for series in [&mut self.held, &mut self.busy] {
+            *series = series.chunks(2).map(|pair| pair.iter().copied().sum()).collect();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_month_fits_and_loses_no_core_time() {
+        let mut timeline = Timeline::default();
+        for hour in 0..720 {
+            let start = Timestamp(0) + Millis::hours(hour);
+            timeline.add(start, start + Millis::minutes(1), 4.0, 2.0);
+        }
+        assert!(timeline.busy.len() <= MAX_STEPS);
+        assert_eq!(timeline.busy.into_iter().sum::<Millis>(), Millis::minutes(1440));
+    }
+}

@@ -1,0 +1,276 @@
+//! What is kept of a run once its log is gone: enough to draw it and to compare it with another.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Application, Batch, JoinStrategy, Node, NodeIndex, Operator, Part, Place, PlaceTotal, Query, Settings,
+    Stage, StageKey, StageState, Timeline, Totals, Work,
+};
+use crate::eventlog::event::QueryId;
+use crate::spark::engines::Metric;
+use crate::spark::{self, Digest, Master, Platform, Version, settings};
+use crate::text::{Fingerprint, Masked, shorten};
+use crate::units::{Bytes, Count, Millis, Timestamp};
+
+const PLAN_NODES_KEPT: usize = 800;
+const PLACES_KEPT: usize = 100;
+const TIMELINE_STEPS: usize = 160;
+const TASKS_DRAWN: usize = 40;
+const STREAMS_DRAWN: usize = 50;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outline {
+    pub spark_version: Masked,
+    pub started: Timestamp,
+    pub duration: Millis,
+    pub core_time: Millis,
+    pub peak_cores: Count,
+    /// From the start until half of the peak's cores were there.
+    pub wait_for_cores: Millis,
+    /// Time in which the driver worked alone.
+    pub idle_time: Millis,
+    pub totals: Totals,
+    pub settings: BTreeMap<Masked, Masked>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub setting_digests: BTreeMap<Masked, Digest>,
+    /// A setting that is absent may have been set all the same, as in runs of state format 1.
+    pub lacks_settings: bool,
+    pub timeline: Timeline,
+    pub stage_count: Count,
+    /// The flagged and the longest, in the order they began.
+    pub stages: Vec<StageOutline>,
+    pub places: Vec<PlaceTotal>,
+    pub queries: Vec<QueryOutline>,
+    pub streams: Vec<StreamOutline>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StageOutline {
+    pub key: StageKey,
+    pub label: String,
+    pub query: Option<QueryId>,
+    pub started: Timestamp,
+    pub wall: Millis,
+    pub tasks: Count,
+    pub task_time: Millis,
+    pub has_failed: bool,
+    /// Of flagged stages only: tasks at even steps from the fastest to the slowest.
+    pub spread: Vec<(Millis, Count, Bytes)>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct QueryOutline {
+    pub id: QueryId,
+    pub place: Fingerprint,
+    pub description: Masked,
+    /// Each join's strategy and keys.
+    pub joins: Vec<(JoinStrategy, Masked)>,
+    pub shuffles: Count,
+    /// Of flagged queries only.
+    pub plan: Vec<NodeOutline>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeOutline {
+    pub index: NodeIndex,
+    pub name: Masked,
+    /// Keys and conditions. Of a scan or write: the table or path.
+    pub detail: Masked,
+    pub children: Vec<NodeIndex>,
+    pub rows: Option<Count>,
+    pub data_size: Bytes,
+    pub files: Count,
+    pub file_bytes: Bytes,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StreamOutline {
+    pub id: Masked,
+    pub label: Masked,
+    pub batches: Vec<Batch>,
+}
+
+/// What illustrates a finding: its stage's tasks and its query's plan.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Exhibit {
+    stage: Option<StageOutline>,
+    query: Option<QueryOutline>,
+}
+
+impl Exhibit {
+    pub fn of(work: &Work, place: &Place) -> Self {
+        let stage = work.stages.iter().find(|stage| Some(stage.key) == place.stage);
+        let nodes = work.plan().map(|plan| &plan.nodes).filter(|nodes| nodes.len() <= PLAN_NODES_KEPT);
+        let plan = nodes.into_iter().flatten().map(NodeOutline::of).collect();
+        Self {
+            stage: stage
+                .map(|stage| StageOutline { spread: spread_of(stage), ..StageOutline::of(stage, place) }),
+            query: work.query.as_ref().map(|query| QueryOutline { plan, ..QueryOutline::of(work, query) }),
+        }
+    }
+}
+
+fn spread_of(stage: &Stage) -> Vec<(Millis, Count, Bytes)> {
+    let mut tasks: Vec<_> = stage.tasks.all.tasks.iter().chain(stage.tasks.slowest.first()).collect();
+    tasks.sort_by_key(|task| (task.duration, task.id));
+    tasks.dedup_by_key(|task| (task.duration, task.id));
+    let spread = tasks.iter().rev().step_by(tasks.len() / TASKS_DRAWN + 1).rev();
+    spread.map(|task| (task.duration, task.records_read, task.bytes_read)).collect()
+}
+
+impl StageOutline {
+    pub(super) fn of(stage: &Stage, place: &Place) -> Self {
+        Self {
+            key: stage.key,
+            label: Self::label_of(place),
+            query: place.query,
+            started: stage.started(),
+            wall: stage.wall(),
+            tasks: stage.partitions(),
+            task_time: stage.totals.task_time,
+            has_failed: stage.state == StageState::Failed,
+            spread: Vec::new(),
+        }
+    }
+
+    pub(super) fn label_of(place: &Place) -> String {
+        shorten(&place.operator.clone().unwrap_or_else(|| place.label()), 120)
+    }
+}
+
+impl QueryOutline {
+    pub(super) fn of(work: &Work, query: &Query) -> Self {
+        const JOINS_KEPT: usize = 50;
+        let nodes = query.plan().map_or(&[][..], |plan| &plan.nodes);
+        let joins =
+            nodes.iter().filter_map(|node| Some((node.join()?.strategy, node.keys().unwrap_or_default())));
+        Self {
+            id: query.id,
+            place: work.identity(),
+            description: query.description.shortened(120),
+            joins: joins.take(JOINS_KEPT).collect(),
+            shuffles: Count::of(
+                nodes.iter().filter(|node| matches!(node.operator, Operator::Exchange(_))).count(),
+            ),
+            plan: Vec::new(),
+        }
+    }
+}
+
+impl NodeOutline {
+    fn of(node: &Node) -> Self {
+        let mut details: Vec<Masked> = node.keys().into_iter().chain(node.location().cloned()).collect();
+        match &node.operator {
+            Operator::Filter { condition, .. } => details.push(condition.clone()),
+            Operator::Join(join) => {
+                details.extend(join.kind.map(|kind| kind.name().into()));
+                details.extend(join.condition.clone());
+            }
+            Operator::AdaptiveRead { is_coalesced: true } => details.push("coalesced".into()),
+            _ => {}
+        }
+        Self {
+            index: node.index,
+            name: node.name.clone(),
+            detail: Masked::join(&details, "; ").shortened(120),
+            children: node.children.clone(),
+            rows: node.rows(),
+            data_size: node.data_size(),
+            files: node.metric(Metric::Files),
+            file_bytes: node.file_bytes(),
+        }
+    }
+}
+
+impl Outline {
+    pub fn platform(&self) -> Platform {
+        Platform {
+            version: Version::parse(&self.spark_version),
+            master: self
+                .settings
+                .get(settings::MASTER.key)
+                .map(|master| Master::parse(master))
+                .unwrap_or_default(),
+            is_databricks: self.settings.contains_key(settings::DATABRICKS_RUNTIME.key),
+        }
+    }
+}
+
+impl Application {
+    /// `exhibits` are those of the findings, the costliest first.
+    pub fn outline(&self, exhibits: &[Exhibit]) -> Outline {
+        let mut stages: Vec<StageOutline> = Vec::new();
+        for stage in exhibits.iter().filter_map(|exhibit| exhibit.stage.as_ref()).chain(&self.longest.stages)
+        {
+            if stages.iter().all(|known| known.key != stage.key) {
+                stages.push(stage.clone());
+            }
+        }
+        stages.sort_by_key(|stage| (stage.started, stage.key));
+
+        let mut queries: Vec<QueryOutline> = Vec::new();
+        let mut room = PLAN_NODES_KEPT;
+        let flagged = exhibits.iter().filter_map(|exhibit| exhibit.query.as_ref());
+        for query in flagged.chain(self.longest.queries.iter().map(|(_, outline)| outline)) {
+            if queries.iter().all(|known| known.id != query.id) {
+                let mut query = query.clone();
+                if query.plan.len() > room {
+                    query.plan.clear();
+                }
+                room -= query.plan.len();
+                queries.push(query);
+            }
+        }
+        queries.sort_by_key(|query| query.id);
+
+        let mut settings = Settings::default();
+        settings.extend(&self.settings);
+        settings.extend(&self.longest_query_settings);
+        settings.values.retain(|key, _| !spark::is_of_one_run(key));
+        settings.digests.retain(|key, _| !spark::is_of_one_run(key));
+
+        let mut timeline = self.timeline().clone();
+        let half_held = timeline.step.times(self.cluster.peak_cores.as_f64() / 2.0);
+        let steps_short = timeline.held.iter().take_while(|&&held| held < half_held).count();
+        let wait_for_cores = timeline.step.times(steps_short as f64);
+        while timeline.held.len() > TIMELINE_STEPS {
+            timeline.coarsen();
+        }
+        let streams = self.streams.iter().rev().take(STREAMS_DRAWN).rev();
+        let account = self.account();
+        Outline {
+            spark_version: self.spark_version.clone(),
+            started: self.started(),
+            duration: self.duration(),
+            core_time: account.total().core_time(),
+            peak_cores: self.cluster.peak_cores,
+            wait_for_cores,
+            idle_time: account
+                .sum(&[Part::Driver, Part::Planning, Part::Listing, Part::Commit, Part::Command])
+                .wall(),
+            totals: self.totals.clone(),
+            settings: settings.values,
+            setting_digests: settings.digests,
+            lacks_settings: false,
+            timeline,
+            stage_count: self.stage_count,
+            stages,
+            places: self.longest.places().into_iter().take(PLACES_KEPT).collect(),
+            queries,
+            streams: streams
+                .map(|stream| StreamOutline {
+                    id: stream.id.clone(),
+                    label: stream.label().clone(),
+                    batches: stream.history.clone(),
+                })
+                .collect(),
+        }
+    }
+}

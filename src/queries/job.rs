@@ -1,0 +1,109 @@
+//! One job: its runs, and its findings across them.
+
+use serde::Serialize;
+
+use super::Filter;
+use super::filter::PAGE_SIZE;
+use crate::analysis::{Comparison, JobName};
+use crate::lifecycle::{FindingState, JobKey, LatestRun, RunId};
+use crate::rules::Finding;
+use crate::rules::history::regression::{self, BASELINE_RUNS};
+use crate::store::{JobState, RunRow, Store};
+use crate::units::Timestamp;
+
+#[derive(Serialize)]
+pub struct Job {
+    #[serde(flatten)]
+    pub key: JobKey,
+    pub latest: LatestRun,
+    pub findings: Vec<NamedState>,
+    pub runs: Vec<RunRow>,
+    pub has_more: bool,
+    /// The latest run against the most typical of those before it.
+    pub against_baseline: Option<Comparison>,
+}
+
+#[derive(Serialize)]
+pub struct NamedState {
+    pub state: &'static str,
+    #[serde(flatten)]
+    pub details: FindingState,
+}
+
+impl Job {
+    pub fn load(store: &Store, filter: &Filter) -> anyhow::Result<Option<Self>> {
+        let named = store.jobs_named(&JobName(filter.job.clone()))?;
+        let Some(job) =
+            named.into_iter().find(|job| filter.cluster.is_empty() || job.key.cluster == filter.cluster)
+        else {
+            return Ok(None);
+        };
+        let mut runs = store.runs_of_job(&job.key, filter.skipped(), PAGE_SIZE + 1)?;
+        let has_more = runs.len() > PAGE_SIZE;
+        runs.truncate(PAGE_SIZE);
+        let mut states = store.findings(&job.key)?.0;
+        states.sort_by(|a, b| {
+            a.resolved
+                .is_some()
+                .cmp(&b.resolved.is_some())
+                .then(b.last_seen.cmp(&a.last_seen))
+                .then(a.finding.cost.costliest_first(b.finding.cost))
+        });
+        let baseline = store.run(job.latest.id)?.map(|run| baseline_of(store, &run)).transpose()?.flatten();
+        let profiles = baseline
+            .map(|id| anyhow::Ok(store.profile(id)?.zip(store.profile(job.latest.id)?)))
+            .transpose()?
+            .flatten();
+        Ok(Some(Self {
+            key: job.key,
+            latest: job.latest,
+            findings: states
+                .into_iter()
+                .take(PAGE_SIZE)
+                .map(|details| NamedState { state: details.state(), details })
+                .collect(),
+            runs,
+            has_more,
+            against_baseline: profiles.map(|(before, after)| Comparison::new(&before, &after)),
+        }))
+    }
+}
+
+/// The most typical of the successful runs before `run`.
+fn baseline_of(store: &Store, run: &RunRow) -> anyhow::Result<Option<RunId>> {
+    let earlier = store.comparable_runs(&run.job_key(), Timestamp(i64::MIN)..run.ended, BASELINE_RUNS)?;
+    let vitals: Vec<_> = earlier.iter().map(|run| run.vitals).collect();
+    Ok(regression::typical(&vitals).map(|index| earlier[index].id))
+}
+
+/// By the job's name, or by that of one of its applications, in any cluster.
+pub fn find_jobs(store: &Store, name: &str) -> anyhow::Result<Vec<JobState>> {
+    let jobs = store.jobs_named(&JobName(name.to_owned()))?;
+    if jobs.is_empty() { store.jobs_named(&JobName(JobName::without_run_marks(name))) } else { Ok(jobs) }
+}
+
+/// By ignis's id for the run, or by Spark's for the application.
+pub fn find_run(store: &Store, id: &str) -> anyhow::Result<Option<RunRow>> {
+    match RunId::try_from(id.to_owned()) {
+        Ok(id) => store.run(id),
+        Err(_) => Ok(store.runs_of_application(id)?.into_iter().next()),
+    }
+}
+
+#[derive(Serialize)]
+pub struct RunWithFindings {
+    #[serde(flatten)]
+    pub row: RunRow,
+    pub findings: Vec<Finding>,
+}
+
+/// The latest first.
+pub fn runs_with_findings(store: &Store, job: &JobKey, limit: usize) -> anyhow::Result<Vec<RunWithFindings>> {
+    let load = |row: RunRow| {
+        Ok(RunWithFindings {
+            findings: store.report(row.id)?.map(|report| report.findings).unwrap_or_default(),
+            row,
+        })
+    };
+    store.runs_of_job(job, 0, limit)?.into_iter().map(load).collect()
+}

@@ -1,0 +1,107 @@
+use serde::{Deserialize, Serialize};
+
+use super::lacks_executors;
+use crate::model::Part;
+use crate::rules::{
+    Check, Claim, Example, Explain, Measure, Observation, Rule, RuleId, RunCheck, Severity, Worth, evidence,
+};
+use crate::spark::{Master, settings};
+use crate::units::{Count, Millis};
+
+pub static RULE: Rule = Rule {
+    id: RuleId::new("executor-wait"),
+    title: "wait for executors",
+    severities: &[Severity::Warning],
+    fires_when: |_| format!("work is held up for {SHORTEST} by executors that have not come"),
+    explanation: "\
+A stage was ready and there was no executor to run it, or the job began on a fraction of its executors and the rest \
+came late. The queue or cluster was full, nodes were being added, or executors were too large to place.
+
+The seconds that executors always take to start are left alone, and so is the gradual growth of dynamic allocation.
+
+The cost is the time without any executor, and the time that the early stages would have saved on all of them.",
+    example: Example {
+        before: "SparkSession.builder.config(\"spark.executor.memory\", \"60g\").config(\"spark.executor.instances\", 2)",
+        after: "SparkSession.builder.config(\"spark.executor.memory\", \"15g\").config(\"spark.executor.instances\", 8)",
+    },
+    checks: &[Check::Run(check)],
+    lacks: lacks_executors,
+};
+
+const SHORTEST: Millis = Millis::seconds(20);
+/// Cores that are this busy had more tasks waiting for them.
+const SATURATED: f64 = 0.9;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExecutorWait {
+    without_executors: Millis,
+    /// The time that was lost on too few.
+    on_too_few: Millis,
+    cores: Count,
+    is_dynamic: bool,
+    is_on_kubernetes: bool,
+}
+
+fn check(run: RunCheck) -> Vec<Observation> {
+    let is_dynamic = run.conf.flag(&settings::DYNAMIC_ALLOCATION) || run.app.is_databricks;
+    let fault = ExecutorWait {
+        without_executors: run.unclaimed[Part::ExecutorWait].wall(),
+        on_too_few: if is_dynamic { Millis::ZERO } else { lost_on_too_few(run) },
+        cores: run.app.cluster.peak_cores,
+        is_dynamic,
+        is_on_kubernetes: run.conf.platform.master == Master::Kubernetes,
+    };
+    if fault.without_executors + fault.on_too_few < SHORTEST {
+        return Vec::new();
+    }
+    let claims = [
+        Claim::outside_stages(&[Part::ExecutorWait], 1.0),
+        run.claim_wall(Part::BUSY, fault.on_too_few).of_wall_alone(),
+    ];
+    vec![Observation::of_run(fault).claiming(claims)]
+}
+
+/// Until half of the cores were there, for as long as those that were there had their hands full.
+fn lost_on_too_few(run: RunCheck) -> Millis {
+    let timeline = run.app.timeline();
+    let full = timeline.step.times(run.app.cluster.peak_cores.as_f64());
+    let early = timeline.held.iter().zip(&timeline.busy).take_while(|&(&held, _)| held / full <= 0.5);
+    let saturated = early.filter(|&(&held, &busy)| held > Millis::ZERO && busy / held >= SATURATED);
+    saturated.map(|(&held, _)| timeline.step.times(1.0 - held / full)).sum()
+}
+
+impl Explain for ExecutorWait {
+    fn what(&self) -> String {
+        let cores = self.cores.noun("core");
+        match self.without_executors >= self.on_too_few {
+            true => format!("Stages waited {} for executors, with none to run on", self.without_executors),
+            false => format!(
+                "Most of the {cores} came late, and working on the first few lost {}",
+                self.on_too_few
+            ),
+        }
+    }
+
+    fn fix(&self) -> String {
+        let place = if self.is_on_kubernetes {
+            "namespace's quota and why its pods were pending"
+        } else {
+            "queue's or cluster's free capacity at this hour"
+        };
+        let keep = match self.is_dynamic {
+            true => format!(" If it waits again after each pause, raise {}.", settings::MIN_EXECUTORS.key),
+            false => String::new(),
+        };
+        format!(
+            "Check the {place}. Start the job when there is room, or ask for smaller executors, which are easier to place.{keep}"
+        )
+    }
+
+    fn evidence(&self) -> Vec<Measure> {
+        evidence!["wait_seconds": self.without_executors, "lost_on_few_seconds": self.on_too_few]
+    }
+
+    fn worth(&self) -> Worth {
+        Worth::InSum(SHORTEST)
+    }
+}

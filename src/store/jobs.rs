@@ -1,0 +1,158 @@
+//! Jobs as they stand now, and which of them have runs whose consequences are still to be drawn.
+
+use rusqlite::params;
+use serde::Serialize;
+
+use super::Store;
+use super::columns::Json;
+use crate::analysis::JobName;
+use crate::lifecycle::{FindingTally, JobKey, LatestRun};
+use crate::model::Cost;
+use crate::rules::Severity;
+use crate::rules::history::missing_run::{self, Rhythm};
+use crate::text::Fingerprint;
+use crate::units::{Count, Timestamp};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct JobState {
+    #[serde(flatten)]
+    pub key: JobKey,
+    /// Its findings include `missing-run` while the job is overdue.
+    pub latest: LatestRun,
+}
+
+pub struct UnsettledJob {
+    pub key: JobKey,
+    /// The earliest end among the runs that were recorded since it was last settled.
+    pub since: Timestamp,
+    /// The end of the latest run that has been judged.
+    pub judged_until: Option<Timestamp>,
+    /// Runs of it were analyzed again.
+    pub is_revised: bool,
+}
+
+pub struct OverdueJob {
+    pub job: JobName,
+    pub rhythm: Rhythm,
+    pub latest: LatestRun,
+    pub is_flagged: bool,
+}
+
+impl Store {
+    /// Up to `limit` of the jobs with a run recorded since `since`, those that ran last first,
+    /// and the number left out.
+    pub fn jobs(&self, since: Timestamp, limit: usize) -> anyhow::Result<(Vec<JobState>, Count)> {
+        const LIVE: &str = "FROM jobs WHERE latest NOTNULL AND (+recorded >= ? OR is_missing)";
+        let sql = format!(
+            "SELECT cluster, job, latest, is_missing FROM jobs WHERE rowid IN (SELECT rowid {LIVE} ORDER BY ended DESC, cluster, job LIMIT ?)"
+        );
+        let jobs = self.rows(&sql, params![since, Count::of(limit)], read_job)?;
+        let all: Count = self.value(&format!("SELECT count(*) {LIVE}"), [since])?.unwrap_or_default();
+        let left_out = all - Count::of(jobs.len());
+        Ok((jobs, left_out))
+    }
+
+    /// The jobs of this name, in any cluster.
+    pub fn jobs_named(&self, job: &JobName) -> anyhow::Result<Vec<JobState>> {
+        let sql = "SELECT cluster, job, latest, is_missing FROM jobs WHERE job = ? AND latest NOTNULL ORDER BY cluster";
+        Ok(self.rows(sql, [job], read_job)?)
+    }
+
+    pub fn job_count(&self, cluster: &str) -> anyhow::Result<Count> {
+        Ok(self.value("SELECT count(*) FROM jobs WHERE cluster = ?", [cluster])?.unwrap_or_default())
+    }
+
+    pub(super) fn unsettle(
+        &self,
+        key: &JobKey,
+        ended: Timestamp,
+        is_revised: bool,
+        now: Timestamp,
+    ) -> rusqlite::Result<usize> {
+        let sql = "INSERT INTO jobs (cluster, job, unsettled_since, recorded, is_revised) VALUES (?1, ?2, ?3, ?4, ?5)
+                   ON CONFLICT DO UPDATE SET unsettled_since = min(coalesce(unsettled_since, ?3), ?3), recorded = ?4, is_revised = is_revised OR ?5";
+        self.execute(sql, params![key.cluster, key.job, ended, now, is_revised])
+    }
+
+    /// Has every job settled again if the rules that are on have changed since the last pass.
+    pub fn note_rule_switches(&self, switches: Fingerprint) -> anyhow::Result<()> {
+        let switches = switches.to_string();
+        if self.value("SELECT value FROM notes WHERE name = 'rule switches'", [])?.as_ref() != Some(&switches)
+        {
+            self.execute("UPDATE jobs SET unsettled_since = coalesce(unsettled_since, ended + 1)", [])?;
+            self.execute("REPLACE INTO notes VALUES ('rule switches', ?)", [switches])?;
+        }
+        Ok(())
+    }
+
+    pub fn unsettled_jobs(&self) -> anyhow::Result<Vec<UnsettledJob>> {
+        let sql = "SELECT cluster, job, unsettled_since, judged_until, is_revised FROM jobs WHERE unsettled_since NOTNULL";
+        Ok(self.rows(sql, [], |row| {
+            let key = JobKey { cluster: row.get(0)?, job: row.get(1)? };
+            Ok(UnsettledJob { key, since: row.get(2)?, judged_until: row.get(3)?, is_revised: row.get(4)? })
+        })?)
+    }
+
+    pub fn save_settled_job(
+        &self,
+        key: &JobKey,
+        latest: &LatestRun,
+        rhythm: Option<Rhythm>,
+        judged_until: Option<Timestamp>,
+    ) -> anyhow::Result<()> {
+        let sql = "UPDATE jobs SET unsettled_since = NULL, is_revised = 0, judged_until = ?7, is_missing = is_missing AND ended >= ?1,
+                   ended = ?1, latest = ?2, rhythm = ?3, overdue_at = ?4 WHERE cluster = ?5 AND job = ?6";
+        let overdue_at = rhythm.map(|rhythm| rhythm.overdue_at);
+        self.execute(
+            sql,
+            params![
+                latest.ended,
+                Json(latest),
+                rhythm.map(Json),
+                overdue_at,
+                key.cluster,
+                key.job,
+                judged_until
+            ],
+        )?;
+        Ok(())
+    }
+
+    pub fn remove_job(&self, key: &JobKey) -> anyhow::Result<()> {
+        self.execute("DELETE FROM jobs WHERE cluster = ? AND job = ?", params![key.cluster, key.job])?;
+        Ok(())
+    }
+
+    pub fn overdue_jobs(&self, cluster: &str, now: Timestamp) -> anyhow::Result<Vec<OverdueJob>> {
+        let sql = "SELECT job, rhythm, latest, is_missing FROM jobs INDEXED BY jobs_overdue WHERE overdue_at <= ? AND cluster = ?";
+        Ok(self.rows(sql, params![now, cluster], |row| {
+            row.try_into().map(|(job, Json(rhythm), Json(latest), is_flagged)| OverdueJob {
+                job,
+                rhythm,
+                latest,
+                is_flagged,
+            })
+        })?)
+    }
+
+    /// A retired job is no longer expected to run.
+    pub fn mark_missing(&self, key: &JobKey, is_missing: bool, is_retired: bool) -> anyhow::Result<()> {
+        let sql = "UPDATE jobs SET is_missing = ?, overdue_at = iif(?, NULL, overdue_at) WHERE cluster = ? AND job = ?";
+        self.execute(sql, params![is_missing, is_retired, key.cluster, key.job])?;
+        Ok(())
+    }
+}
+
+fn read_job(row: &rusqlite::Row) -> rusqlite::Result<JobState> {
+    let Json::<LatestRun>(mut latest) = row.get(2)?;
+    if row.get(3)? {
+        let rule = missing_run::RULE.id.clone();
+        latest.findings.push(FindingTally {
+            rule,
+            severity: Severity::Error,
+            count: Count::ONE,
+            cost: Cost::default(),
+        });
+    }
+    Ok(JobState { key: JobKey { cluster: row.get(0)?, job: row.get(1)? }, latest })
+}

@@ -1,0 +1,63 @@
+//! The state file: logs seen, runs, jobs, the state of each finding, and the outbox. All SQL is here.
+
+mod clusters;
+mod columns;
+mod counters;
+mod file;
+mod findings;
+mod jobs;
+mod logs;
+mod migrations;
+mod outbox;
+mod prune;
+mod record;
+mod runs;
+mod sources;
+
+use rusqlite::Connection;
+
+pub use counters::Counter;
+pub use file::{PassLock, default_state_file, state_directory};
+pub use jobs::{JobState, OverdueJob, UnsettledJob};
+pub use logs::{Checkpoint, FailedLog, LogNotes, LogState, LogStatus};
+pub use outbox::{ChannelStatus, NewsId, OutboxMessage, Waiting};
+pub use record::Record;
+pub use runs::{RunRow, RunWaste, UnjudgedRun};
+pub use sources::{Origin, SourceId, SourceStatus};
+
+pub struct Store {
+    db: Connection,
+}
+
+impl Store {
+    /// Runs `work` so that all of its changes are stored, or none.
+    pub fn transaction<T>(&self, work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let transaction =
+            rusqlite::Transaction::new_unchecked(&self.db, rusqlite::TransactionBehavior::Immediate)?;
+        let result = work()?;
+        transaction.commit()?;
+        Ok(result)
+    }
+
+    fn execute(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<usize> {
+        self.db.prepare_cached(sql)?.execute(parameters)
+    }
+
+    fn rows<T>(
+        &self,
+        sql: &str,
+        parameters: impl rusqlite::Params,
+        read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<Vec<T>> {
+        self.db.prepare_cached(sql)?.query_map(parameters, read)?.collect()
+    }
+
+    /// The first column of the first row, if there is one.
+    fn value<T: rusqlite::types::FromSql>(
+        &self,
+        sql: &str,
+        parameters: impl rusqlite::Params,
+    ) -> rusqlite::Result<Option<T>> {
+        Ok(self.rows(sql, parameters, |row| row.get(0))?.into_iter().next())
+    }
+}

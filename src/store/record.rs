@@ -1,0 +1,163 @@
+//! Recording a run.
+
+use rusqlite::{named_params, params};
+
+use super::columns::pack;
+use super::{Origin, Store};
+use crate::analysis::{JobName, Profile, Report};
+use crate::lifecycle::{JobKey, RunId};
+use crate::model::Outcome;
+use crate::text::Fingerprint;
+use crate::units::{Count, Millis, Timestamp};
+
+/// A run that is ready to be stored. Making one is the costly part, so it needs no state file.
+pub struct Record {
+    pub report: Report,
+    pub is_running: bool,
+    pub was_watched: bool,
+    packed_report: Vec<u8>,
+    packed_outline: Vec<u8>,
+}
+
+impl Record {
+    pub fn new(mut profile: Profile, is_running: bool) -> anyhow::Result<Self> {
+        profile.report.run.minor_findings.clear();
+        let (packed_report, packed_outline) = (pack(&profile.report)?, pack(&profile.outline)?);
+        Ok(Self {
+            report: profile.report,
+            is_running,
+            was_watched: is_running,
+            packed_report,
+            packed_outline,
+        })
+    }
+
+    fn belongs_in_baselines(&self) -> bool {
+        let run = &self.report.run;
+        run.outcome == Outcome::Succeeded
+            && run.complete
+            && !self.is_running
+            && !run.interactive
+            && run.streams.is_empty()
+    }
+}
+
+/// What an earlier record of the same run said.
+struct Earlier {
+    job: JobName,
+    ended: Timestamp,
+    was_open: bool,
+}
+
+impl Store {
+    /// Stores a run, or replaces its earlier record, and tells whether it was counted as new.
+    ///
+    /// Its job is marked unsettled in the same transaction. So whatever follows from the run, its
+    /// messages included, is worked out by this pass or, after a crash, by the next.
+    pub fn record(
+        &self,
+        origin: Origin,
+        record: &Record,
+        is_backlog: bool,
+        now: Timestamp,
+    ) -> anyhow::Result<bool> {
+        let (report, run) = (&record.report, &record.report.run);
+        let id = self.id_of(origin, report)?;
+        let sql = "SELECT job, ended, is_running OR outcome = 'unfinished' FROM runs WHERE id = ?";
+        let read = |row: &rusqlite::Row| {
+            row.try_into().map(|(job, ended, was_open)| Earlier { job, ended, was_open })
+        };
+        let earlier = self.rows(sql, [id.0], read)?.pop();
+        let was_counted = self.is_counted(id)?;
+        let key_of = |job: &JobName| JobKey { cluster: origin.cluster.to_owned(), job: job.clone() };
+        let mut has_news = !was_counted;
+        if let Some(earlier) = &earlier {
+            // Another source of the same cluster may hold an older copy of the log.
+            if earlier.ended > run.ended
+                || (record.is_running && !earlier.was_open && earlier.ended == run.ended)
+            {
+                return Ok(false);
+            }
+            has_news = earlier.ended < run.ended || (earlier.was_open && !is_backlog);
+            self.unsettle(&key_of(&earlier.job), earlier.ended, !has_news, now)?;
+            if was_counted && has_news {
+                self.remember_counted_amounts(id)?;
+            }
+        }
+        let is_renamed = earlier.is_none_or(|earlier| earlier.job != run.job);
+        self.execute(
+            "INSERT INTO runs (id, source, cluster, job, app_id, user, started, ended, recorded, outcome, is_running, is_backlog,
+                               is_comparable, is_judged, duration, core_time, output_records, was_watched, avoidable_core_time, finding_count)
+             VALUES (:id, :source, :cluster, :job, :app_id, :user, :started, :ended, :now, :outcome, :is_running, :is_backlog,
+                     :is_comparable, 0, :duration, :core_time, :output_records, :was_watched, 0, 0)
+             ON CONFLICT (id) DO UPDATE SET source = :source, cluster = :cluster, job = :job, ended = :ended, recorded = :now, outcome = :outcome,
+                 is_running = :is_running, is_backlog = iif(is_judged, :is_backlog, is_backlog AND :is_backlog), is_comparable = :is_comparable,
+                 is_judged = is_judged AND :stays_judged, regression_basis = NULL, duration = :duration, core_time = :core_time,
+                 output_records = :output_records",
+            named_params! {
+                ":id": id.0, ":source": origin.source.0, ":cluster": origin.cluster, ":job": run.job, ":app_id": report.app_id,
+                ":user": run.user, ":started": run.started, ":ended": run.ended, ":now": now, ":outcome": run.outcome.as_str(),
+                ":is_running": record.is_running, ":is_backlog": is_backlog || !has_news, ":stays_judged": !has_news && !is_renamed,
+                ":is_comparable": record.belongs_in_baselines(), ":duration": run.summary.duration(),
+                ":core_time": run.summary.whole().core_time(), ":was_watched": record.was_watched,
+                ":output_records": run.summary.totals.output_records,
+            },
+        )?;
+        let sql = "REPLACE INTO profiles SELECT arrival, ?, ? FROM runs WHERE id = ?";
+        self.execute(sql, params![record.packed_report, record.packed_outline, id.0])?;
+        self.index_findings(id, report)?;
+        self.unsettle(&key_of(&run.job), run.ended, false, now)?;
+        match (record.is_running, was_counted) {
+            (false, false) => self.count_run(id, origin.cluster, report, now)?,
+            (false, true) if has_news => self.count_growth(id, origin.cluster, report)?,
+            _ => {}
+        }
+        Ok(!record.is_running && !was_counted)
+    }
+
+    /// The id that the run already has, perhaps from when its cluster had another name, or else a new one.
+    fn id_of(&self, origin: Origin, report: &Report) -> anyhow::Result<RunId> {
+        let own = RunId::of(origin.cluster, report);
+        let sql =
+            "SELECT id FROM runs INDEXED BY runs_by_app WHERE app_id = ? AND cluster = ? AND started = ?";
+        let alike = self.rows(sql, params![report.app_id, origin.cluster, report.run.started], |row| {
+            row.get(0).map(RunId)
+        })?;
+        if alike.contains(&own) {
+            return Ok(own);
+        }
+        for id in alike {
+            if self.report(id)?.is_some_and(|known| known.run.attempt_id == report.run.attempt_id) {
+                return Ok(id);
+            }
+        }
+        for id in origin.former_clusters.iter().map(|cluster| RunId::of(cluster, report)) {
+            if self.is_counted(id)? && self.run(id)?.is_none() {
+                return Ok(id);
+            }
+        }
+        Ok(own)
+    }
+
+    fn index_findings(&self, id: RunId, report: &Report) -> rusqlite::Result<usize> {
+        let avoidable = Millis::from_seconds(report.run.summary.avoidable.core_seconds);
+        let main_rule = report.main_cause().map(|finding| finding.rule.as_str());
+        let sql = "UPDATE runs SET avoidable_core_time = ?, finding_count = ?, main_rule = ? WHERE id = ?";
+        self.execute(sql, params![avoidable, Count::of(report.finding_count), main_rule, id.0])
+    }
+
+    /// `basis` stands for the baseline that the report's regression was worked out against.
+    pub fn replace_report(
+        &self,
+        id: RunId,
+        report: &Report,
+        basis: Option<Fingerprint>,
+    ) -> anyhow::Result<()> {
+        let sql = "UPDATE profiles SET report = ? WHERE arrival = (SELECT arrival FROM runs WHERE id = ?)";
+        self.execute(sql, params![pack(report)?, id.0])?;
+        let basis = basis.map(|basis| basis.0.cast_signed());
+        self.execute("UPDATE runs SET regression_basis = ? WHERE id = ?", params![basis, id.0])?;
+        self.index_findings(id, report)?;
+        Ok(())
+    }
+}

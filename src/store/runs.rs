@@ -1,0 +1,178 @@
+//! Reading runs back.
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+
+use super::Store;
+use super::columns::Packed;
+use crate::analysis::{JobName, Profile, Report};
+use crate::lifecycle::{ComparableRun, JobKey, RunId};
+use crate::rules::history::regression::Vitals;
+use crate::text::Fingerprint;
+use crate::units::{Count, Millis, Timestamp};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RunRow {
+    pub id: RunId,
+    pub cluster: String,
+    pub job: JobName,
+    pub app_id: String,
+    #[serde(rename = "start_epoch_ms")]
+    pub started: Timestamp,
+    #[serde(rename = "end_epoch_ms")]
+    pub ended: Timestamp,
+    /// As in a report, or `running`.
+    pub outcome: String,
+    pub duration_seconds: f64,
+    pub core_seconds: f64,
+    pub avoidable_core_seconds: f64,
+    pub finding_count: Count,
+    pub main_cause: Option<String>,
+}
+
+impl RunRow {
+    const SELECT: &str = "SELECT id, cluster, job, app_id, started, ended, iif(is_running, 'running', outcome), duration, core_time,
+                          avoidable_core_time, finding_count, main_rule FROM runs";
+
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        let seconds = |column: usize| row.get(column).map(Millis::as_seconds);
+        Ok(Self {
+            id: RunId(row.get(0)?),
+            cluster: row.get(1)?,
+            job: row.get(2)?,
+            app_id: row.get(3)?,
+            started: row.get(4)?,
+            ended: row.get(5)?,
+            outcome: row.get(6)?,
+            duration_seconds: seconds(7)?,
+            core_seconds: seconds(8)?,
+            avoidable_core_seconds: seconds(9)?,
+            finding_count: row.get(10)?,
+            main_cause: row.get(11)?,
+        })
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.outcome == "running"
+    }
+
+    pub fn job_key(&self) -> JobKey {
+        JobKey { cluster: self.cluster.clone(), job: self.job.clone() }
+    }
+}
+
+/// A run that the states of its job's findings have not taken into account.
+pub struct UnjudgedRun {
+    pub id: RunId,
+    pub ended: Timestamp,
+    pub is_running: bool,
+    pub is_backlog: bool,
+    pub was_watched: bool,
+    pub has_failed: bool,
+}
+
+/// What one run adds to its job's waste.
+pub struct RunWaste {
+    pub key: JobKey,
+    pub main_rule: Option<String>,
+    pub core_time: Millis,
+    pub avoidable: Millis,
+    pub has_failed: bool,
+}
+
+impl Store {
+    pub fn report(&self, id: RunId) -> anyhow::Result<Option<Report>> {
+        Ok(self
+            .value("SELECT report FROM runs JOIN profiles USING (arrival) WHERE id = ?", [id.0])?
+            .map(|Packed(report)| report))
+    }
+
+    pub fn profile(&self, id: RunId) -> anyhow::Result<Option<Profile>> {
+        let read =
+            |row: &Row| row.try_into().map(|(Packed(report), Packed(outline))| Profile { report, outline });
+        Ok(self
+            .rows(
+                "SELECT report, outline FROM runs JOIN profiles USING (arrival) WHERE id = ?",
+                [id.0],
+                read,
+            )?
+            .pop())
+    }
+
+    pub fn run(&self, id: RunId) -> anyhow::Result<Option<RunRow>> {
+        Ok(self.rows(&format!("{} WHERE id = ?", RunRow::SELECT), [id.0], RunRow::read)?.pop())
+    }
+
+    /// The attempts of an application, in any cluster, the latest first.
+    pub fn runs_of_application(&self, app_id: &str) -> anyhow::Result<Vec<RunRow>> {
+        Ok(self.rows(
+            &format!("{} WHERE app_id = ? ORDER BY ended DESC", RunRow::SELECT),
+            [app_id],
+            RunRow::read,
+        )?)
+    }
+
+    /// The latest first.
+    pub fn runs_of_job(&self, key: &JobKey, skip: usize, limit: usize) -> anyhow::Result<Vec<RunRow>> {
+        let sql = format!(
+            "{} WHERE cluster = ? AND job = ? ORDER BY ended DESC, arrival DESC LIMIT ? OFFSET ?",
+            RunRow::SELECT
+        );
+        Ok(self.rows(&sql, params![key.cluster, key.job, Count::of(limit), Count::of(skip)], RunRow::read)?)
+    }
+
+    /// Passes on each run that ended since `since`, in no order.
+    pub fn scan_waste(&self, since: Timestamp, mut take: impl FnMut(RunWaste)) -> anyhow::Result<()> {
+        let sql = "SELECT cluster, job, main_rule, core_time, avoidable_core_time, outcome = 'failed'
+                   FROM runs INDEXED BY runs_by_end WHERE ended >= ?";
+        self.rows(sql, [since], |row| {
+            let (cluster, job, main_rule, core_time, avoidable, has_failed) = row.try_into()?;
+            take(RunWaste { key: JobKey { cluster, job }, main_rule, core_time, avoidable, has_failed });
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// Newest first. Runs that ended together are ordered by id, which no order of arrival changes.
+    pub fn comparable_runs(
+        &self,
+        key: &JobKey,
+        ended: std::ops::Range<Timestamp>,
+        limit: usize,
+    ) -> anyhow::Result<Vec<ComparableRun>> {
+        let sql = "SELECT id, ended, duration, core_time, output_records, regression_basis, is_judged FROM runs
+                   WHERE cluster = ? AND job = ? AND ended >= ? AND ended < ? AND is_comparable ORDER BY ended DESC, id DESC LIMIT ?";
+        Ok(self.rows(
+            sql,
+            params![key.cluster, key.job, ended.start, ended.end, Count::of(limit)],
+            |row| {
+                Ok(ComparableRun {
+                    id: RunId(row.get(0)?),
+                    ended: row.get(1)?,
+                    vitals: Vitals {
+                        duration: row.get(2)?,
+                        core_time: row.get(3)?,
+                        output_records: row.get(4)?,
+                    },
+                    basis: row.get::<_, Option<i64>>(5)?.map(|basis| Fingerprint(basis.cast_unsigned())),
+                    is_judged: row.get(6)?,
+                })
+            },
+        )?)
+    }
+
+    /// Oldest first. They count as judged from here on.
+    pub fn take_unjudged_runs(&self, key: &JobKey, since: Timestamp) -> anyhow::Result<Vec<UnjudgedRun>> {
+        const UNJUDGED: &str = "WHERE cluster = ? AND job = ? AND ended >= ? AND NOT is_judged";
+        let parameters = params![key.cluster, key.job, since];
+        let sql = format!(
+            "SELECT id, ended, is_running, is_backlog, was_watched, outcome = 'failed' FROM runs {UNJUDGED} ORDER BY ended, arrival"
+        );
+        let runs = self.rows(&sql, parameters, |row| {
+            let (id, ended, is_running, is_backlog, was_watched, has_failed) = row.try_into()?;
+            Ok(UnjudgedRun { id: RunId(id), ended, is_running, is_backlog, was_watched, has_failed })
+        })?;
+        self.execute(&format!("UPDATE runs SET is_judged = 1 {UNJUDGED}"), parameters)?;
+        Ok(runs)
+    }
+}
