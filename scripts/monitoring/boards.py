@@ -165,7 +165,7 @@ def job() -> Json:
         ),
         across_runs("Duration", "Is the job getting slower? Each step is a run.", "s", "duration_seconds"),
         across_runs(
-            "Core time", "Is the job getting dearer? Executor cores times the time they were held.", "s", "core_seconds"
+            "Core time", "Is the job getting costlier? Executor cores times the time they were held.", "s", "core_seconds"
         ),
         across_runs("Input", "Is more data the reason? Bytes read in each run.", "bytes", "input_bytes"),
         across_runs(
@@ -252,9 +252,9 @@ def streaming() -> Json:
         ),
         by_query(
             "Input rate",
-            "Has the load changed? Rows arriving, over the last five batches.",
+            "Has the load changed? The rows that were read, and those that were added to the lag.",
             "rowsps",
-            "ignis_stream_input_rows_per_second",
+            "ignis_stream_arriving_rows_per_second",
         ),
         by_query(
             "Processing rate",

@@ -26,7 +26,7 @@ pub struct Args {
 enum Action {
     /// Write a whole copy of the state; safe while `serve` or `poll` runs
     Backup {
-        /// The copy. To restore it, stop ignis and put it in the state file's place
+        /// The copy. To restore it, stop ignis, delete the state file with its -wal and -shm files, and put the copy there
         file: PathBuf,
     },
     /// Remove the runs and findings of a cluster (--cluster), of a job, or of a job in one cluster

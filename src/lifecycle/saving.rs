@@ -14,9 +14,9 @@ pub const LASTING_RUNS: usize = 3;
 const LASTING_RUNS_OF_CHANCE: usize = 10;
 const RULES_OF_CHANCE: [&str; 5] =
     ["straggler", "failed-tasks", "executor-lost", "executor-wait", "shuffle-wait"];
-/// Their fix can make the job read less, as by leaving out the rows of a null key.
-const RULES_OF_READING: [&str; 6] =
-    ["data-skew", "unpruned-scan", "schema-inference", "recomputation", "action-loop", "wasted-cache"];
+/// Their fix makes the job read less.
+const RULES_OF_READING: [&str; 5] =
+    ["unpruned-scan", "schema-inference", "recomputation", "action-loop", "wasted-cache"];
 const RUNS_KEPT: usize = 10;
 /// A saving must exceed this many times the usual scatter, and this share of the run.
 const SCATTERS: f64 = 3.0;
@@ -27,6 +27,7 @@ const SAME_AMOUNT: f64 = 0.8;
 #[serde(default)]
 struct RunSize {
     length: Cost,
+    tasks: Count,
     rows_read: Count,
     rows_written: Count,
 }
@@ -44,7 +45,12 @@ pub struct Measurements {
 impl RunSize {
     fn of(report: &Report) -> Self {
         let (summary, totals) = (&report.run.summary, &report.run.summary.totals);
-        Self { length: summary.whole(), rows_read: totals.input_records, rows_written: totals.output_records }
+        Self {
+            length: summary.whole(),
+            tasks: totals.tasks,
+            rows_read: totals.input_records,
+            rows_written: totals.output_records,
+        }
     }
 }
 
@@ -82,11 +88,18 @@ impl Measurements {
     pub fn saving(&self, finding: &Finding) -> Option<Cost> {
         let rule = finding.rule.as_str();
         let lasting = if RULES_OF_CHANCE.contains(&rule) { LASTING_RUNS_OF_CHANCE } else { LASTING_RUNS };
-        let has_shrunk = |rows: fn(&RunSize) -> Count| {
-            usual(&self.without, rows) < usual(&self.with, rows).times(SAME_AMOUNT)
+        let is_below = |share: f64, of: fn(&RunSize) -> Count| {
+            usual(&self.without, of) < usual(&self.with, of).times(share)
         };
-        let is_less_data = has_shrunk(|run| run.rows_read)
-            && (!RULES_OF_READING.contains(&rule) || has_shrunk(|run| run.rows_written));
+        let least_read = match rule {
+            _ if RULES_OF_READING.contains(&rule) => 0.005,
+            // Its fix may leave out the rows of a null key.
+            "data-skew" => 0.2,
+            _ => SAME_AMOUNT,
+        };
+        let is_less_data = usual(&self.without, |run| run.tasks) == Count::ZERO
+            || is_below(least_read, |run| run.rows_read)
+            || (is_below(SAME_AMOUNT, |run| run.rows_read) && is_below(SAME_AMOUNT, |run| run.rows_written));
         let is_fixable = !finding.cost.is_nothing() && !finding.is_failure() && !finding.rule.needs_history();
         if !is_fixable || self.with.len() < lasting || is_less_data {
             return None;

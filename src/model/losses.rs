@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use super::failure::OUTSIDE_HEAP;
 use super::{Cluster, Place, StageKey};
 use crate::eventlog::event::{EndKind, TaskEnd};
 use crate::text::{Masked, mask};
@@ -11,11 +12,12 @@ use crate::units::{Count, Millis};
 
 /// More events may come about the latest losses. Earlier ones are only summed.
 const RECENT_KEPT: usize = 1000;
-const HOSTS_KEPT: usize = 100;
 
 /// In the order of certainty: of two reasons given for one executor, the earlier here counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum LossCause {
+    /// An `OutOfMemoryError` for Metaspace, threads or direct buffers.
+    OtherMemory,
     Heap,
     ContainerLimit,
     DiskFull,
@@ -58,7 +60,15 @@ impl LossCause {
         } else if says(&["killed by driver", "requested by the driver", "autoscal", "downscal", "scale down"])
         {
             return None;
-        } else if says(&["decommission", "preempt", "spot ", "evict", "deleted by a user", "*lost* node"]) {
+        } else if says(&[
+            "decommission",
+            "preempt",
+            "spot ",
+            "evict",
+            "deleted by a user",
+            "node shutdown",
+            "*lost* node",
+        ]) {
             Self::Preempted
         } else if says(&["code 134", "code 135", "code 139", "sigsegv", "sigabrt"]) {
             Self::NativeCrash
@@ -73,7 +83,7 @@ impl LossCause {
     }
 
     pub fn is_memory(self) -> bool {
-        matches!(self, Self::Heap | Self::LikelyHeap | Self::ContainerLimit)
+        matches!(self, Self::OtherMemory | Self::Heap | Self::LikelyHeap | Self::ContainerLimit)
     }
 }
 
@@ -107,11 +117,13 @@ pub struct LossTally {
 }
 
 impl LossTally {
+    pub const HOSTS_KEPT: usize = 100;
+
     pub fn add(&mut self, other: Self) {
         self.executors += other.executors;
         self.tasks += other.tasks;
         self.task_time += other.task_time;
-        let room = HOSTS_KEPT.saturating_sub(self.hosts.len());
+        let room = Self::HOSTS_KEPT.saturating_sub(self.hosts.len());
         self.hosts.extend(other.hosts.into_iter().filter(|host| !host.is_empty()).take(room));
         self.was_collecting_lists |= other.was_collecting_lists;
         self.place = self.place.take().or(other.place);
@@ -172,7 +184,8 @@ impl Losses {
             // An executor reports this error for its task, then exits.
             EndKind::Failed if is_out_of_heap && executor.as_str() != "driver" => {
                 let loss = self.of(&executor, cluster);
-                loss.cause = LossCause::Heap;
+                let is_other = OUTSIDE_HEAP.iter().any(|clue| description.contains(clue));
+                loss.cause = if is_other { LossCause::OtherMemory } else { LossCause::Heap };
                 Some(loss)
             }
             _ => None,

@@ -194,7 +194,7 @@ impl Stage {
         }
 
         let lacks_tasks = self.missing_tasks() > Count::ZERO
-            || (self.state == StageState::Unknown && !self.has_all_tasks());
+            || (matches!(self.state, StageState::Unknown | StageState::Cancelled) && !self.has_all_tasks());
         if lacks_tasks || !are_cores_known {
             ledger[Part::UnknownCores] += time.idle;
         } else {

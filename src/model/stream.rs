@@ -260,10 +260,27 @@ impl Stream {
         }
     }
 
+    /// Whether the lag is falling, but no further than it has before and then risen past its old peak.
+    pub fn is_between_bursts(&self) -> bool {
+        const TOLERANCE: f64 = 1.25;
+        let (mut peak, mut fall, mut deepest_undone) = (Count::ZERO, Count::ZERO, Count::ZERO);
+        for lag in self.batches_of_run().iter().filter_map(|batch| batch.lag) {
+            if lag > peak {
+                (peak, deepest_undone, fall) = (lag, deepest_undone.max(fall), Count::ZERO);
+            }
+            fall = fall.max(peak - lag);
+        }
+        fall > Count::ZERO && fall <= deepest_undone.times(TOLERANCE) && fall < peak.times(0.5)
+    }
+
     /// Offsets a second, over more batches than the other rates since the lag jumps about.
     fn lag_growth(&self) -> f64 {
-        let batches = self.steady_batches();
-        let batches = &batches[batches.len().saturating_sub(4 * LATEST)..];
+        let (recent, whole) = (self.steady_batches(), self.batches_of_run());
+        let batches = if self.is_between_bursts() {
+            &whole
+        } else {
+            &recent[recent.len().saturating_sub(4 * LATEST)..]
+        };
         let (Some(first), Some(last)) = (batches.first(), batches.last()) else { return 0.0 };
         let Some((before, after)) = first.lag.zip(last.lag) else { return 0.0 };
         (after.as_f64() - before.as_f64()) / last.began.since(first.began).max(Millis(1)).as_seconds()

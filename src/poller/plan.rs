@@ -45,7 +45,11 @@ impl Planner {
     /// Takes note of a change that gives no reason to read the log. Returns whether `status` has changed.
     pub fn pass_over(&self, entry: &Entry, status: &mut LogStatus) -> bool {
         // What is left of a rolled log would make a worse record than the one there is.
-        if status.state == LogState::Waiting && entry.has_only_lost_parts_since(&status.version) {
+        let was_read_with_its_start =
+            status.version == entry.version && status.notes.is_none() && entry.lacks_its_start();
+        if status.state == LogState::Waiting
+            && (was_read_with_its_start || entry.has_only_lost_parts_since(&status.version))
+        {
             status.state = LogState::Recorded;
             return true;
         }

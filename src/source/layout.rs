@@ -80,6 +80,10 @@ impl LogFiles {
         !self.is_single() && has_lost && self.modified() <= Timestamp(modified)
     }
 
+    pub fn lacks_its_start(&self) -> bool {
+        self.missing.iter().any(|(_, last)| self.parts.first().is_some_and(|first| first.number == last + 1))
+    }
+
     /// Whether Spark or a vendor would have given a log this name.
     pub fn is_named_like_a_log(&self) -> bool {
         let prefixes = ["app-", "application_", "local-", "spark-", "eventlog", "events_"];

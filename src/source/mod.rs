@@ -117,6 +117,10 @@ impl Entry {
         matches!(&self.place, Place::Files(files) if files.has_only_lost_parts_since(version))
     }
 
+    pub fn lacks_its_start(&self) -> bool {
+        matches!(&self.place, Place::Files(files) if files.lacks_its_start())
+    }
+
     /// Whether it may roll, and so lose its beginning.
     pub fn has_parts(&self) -> bool {
         !matches!(&self.place, Place::Files(files) if files.is_single())

@@ -199,7 +199,9 @@ pub fn role_of(name: &str) -> Role {
     match OPERATORS.iter().find(|(_, names)| names.contains(&plain)) {
         Some((role, _)) => *role,
         None if WRAPPERS.iter().any(|wrapper| name.contains(wrapper)) => Role::Wrapper,
-        None if unprefixed.is_some() || name.ends_with("Transformer") => Role::Unknown,
+        None if unprefixed.is_some() || name.ends_with("Transformer") || name.contains("Join") => {
+            Role::Unknown
+        }
         None => Role::Other,
     }
 }

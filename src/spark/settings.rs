@@ -77,6 +77,7 @@ settings! {
     INITIAL_EXECUTORS: "spark.dynamicAllocation.initialExecutors", Number, none;
     MAX_EXECUTORS: "spark.dynamicAllocation.maxExecutors", Number, none;
     IDLE_TIMEOUT: "spark.dynamicAllocation.executorIdleTimeout", Time(Millis::seconds(1)), |_| "60s";
+    METRICS_POLLING: "spark.executor.metrics.pollingInterval", Time(Millis(1)), |_| "0";
     SHUFFLE_TRACKING: "spark.dynamicAllocation.shuffleTracking.enabled", Flag,
         |on| if on.is_at_least(3, 4) { "true" } else { "false" };
     SHUFFLE_SERVICE: "spark.shuffle.service.enabled", Flag, off;

@@ -153,6 +153,12 @@ impl Store {
             "{} is the state file itself",
             copy.display()
         );
+        let is_free = std::fs::metadata(copy).map_or(true, |file| file.len() == 0);
+        ensure!(
+            is_free || Self::open_as_it_is(copy).is_ok(),
+            "{} exists, and is not an earlier backup",
+            copy.display()
+        );
         let folder = copy.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let write = || {
             std::fs::create_dir_all(folder)?;

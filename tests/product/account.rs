@@ -129,7 +129,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(6))]
+    #![proptest_config(seeded(4))]
 
     #[test]
     fn five_thousand_small_stages_change_no_other_finding(steps in steps()) {
@@ -230,4 +230,51 @@ fn the_saved_state_stays_small_when_no_end_event_ever_comes() {
         home.state_text().len()
     };
     assert!(size_after(12_000) <= size_after(6000) * 11 / 10);
+}
+
+#[test]
+fn a_fault_that_is_minor_at_each_of_many_places_is_one_finding() {
+    let reading = |millis| {
+        Task::new(millis, 0).with(
+            "Shuffle Read Metrics",
+            json!({ "Local Bytes Read": millis << 10, "Total Records Read": millis }),
+        )
+    };
+    let tasks = [5000, 5000, 5000, 50_000].map(reading);
+    let stage = |log: Log, line| log.stage(&format!("save at job.py:{line}"), &tasks);
+    let report = report(&(0..30).fold(Log::new("job", 0), stage).end());
+    assert_eq!((rules_of(&report), &report["findings"][0]["count"]), (vec!["data-skew"], &json!(30)));
+}
+
+#[test]
+fn a_task_that_never_ends_is_a_straggler() {
+    let mut log = Log::new("job", 0).stage("save at job.py:1", &Task::new(3_600_000, 1).after(15));
+    log.events.retain(|event| event["Task Info"]["Task ID"] != 15);
+    log.events.last_mut().unwrap()["Stage Info"]["Failure Reason"] =
+        "Stage cancelled because SparkContext was shut down".into();
+    let report = report(&log.end());
+    assert_eq!(rules_of(&report), ["straggler"]);
+    assert_has(report["findings"][0]["message"].to_string(), "1 task had not ended");
+}
+
+#[test]
+fn a_task_that_takes_its_executors_gpu_takes_its_cores() {
+    let amounts = |cores: &str, count| json!({ cores: { "Amount": count }, "gpu": { "Amount": 1 } });
+    let profile = json!({ "Event": "SparkListenerResourceProfileAdded", "Resource Profile Id": 0, "Executor Resource Requests": amounts("cores", 4), "Task Resource Requests": amounts("cpus", 1) });
+    let report = report(&Log::new("job", 0).event(profile).stage("a", &[Task::new(600_000, 1)]).end());
+    assert_eq!((&report["summary"]["busy_ratio"], &report["finding_count"]), (&json!(1.0), &json!(0)));
+}
+
+#[test]
+fn executors_that_never_come_are_waited_for() {
+    let on_one_of = |executors| {
+        report(
+            &Log::new("job", 0)
+                .set("spark.executor.instances", executors)
+                .stage("a", &vec![Task::new(36_000, 1); 400])
+                .end(),
+        )
+    };
+    assert_has(on_one_of("50")["findings"][0]["message"].to_string(), "never came");
+    assert_eq!(on_one_of("1")["finding_count"], 0);
 }

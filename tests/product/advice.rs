@@ -170,3 +170,36 @@ fn a_plan_that_is_not_understood_is_listed_as_unchecked() {
         .end();
     assert_has(Home::new().pipe(log.text(), "analyze -").stdout, "PhotonTomorrow");
 }
+
+#[test]
+fn a_larger_heap_is_not_offered_where_it_cures_nothing() {
+    for (exception, fix) in [
+        ("java.lang.OutOfMemoryError: Metaspace", "A larger heap will not help"),
+        ("java.lang.OutOfMemoryError: unable to create native thread", "A larger heap will not help"),
+        ("java.lang.OutOfMemoryError: Requested array size exceeds VM limit", "2 GiB"),
+        ("java.io.FileNotFoundException: /mnt/shuffle_1 (Too many open files)", "ulimit"),
+        ("java.lang.ClassNotFoundException: com.shop.Job", "--jars"),
+    ] {
+        let finding = &Home::new().report_of(Log::failed("job", 0, exception).text())["findings"][0];
+        assert_has(finding["recommendation"].to_string(), fix);
+        assert_eq!(settings(finding), "");
+    }
+}
+
+#[test]
+fn an_error_that_a_library_raised_twice_points_to_the_users_line() {
+    let traceback = "Traceback (most recent call last):
+  File \"/env/site-packages/pandas/core/indexes/base.py\", line 3805, in get_loc
+  File \"pandas/_libs/hashtable_class_helper.pxi\", line 7089, in get_item
+KeyError: 'amount'
+
+The above exception was the direct cause of the following exception:
+
+Traceback (most recent call last):
+  File \"/app/job.py\", line 12, in total
+    return frame['amount'].sum()
+  File \"/env/site-packages/pandas/core/frame.py\", line 4102, in __getitem__
+KeyError: 'amount'";
+    let report = Home::new().report_of(Log::failed("job", 0, traceback).text());
+    assert_has(report["findings"][0]["message"].to_string(), "KeyError at job.py:12: amount");
+}

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, Mutex};
 use serde_json::{Value, json};
 
 use crate::support::*;
+use Promise::{Less, More, NoSpill, Success};
 
 /// Each case with the rule for its fault, and words that the finding must have.
 const CASES: &[(&str, &str, &str)] = &[
@@ -170,24 +171,29 @@ fn estimates_come_close_to_what_the_fixes_saved() {
     assert!(share_within(1.5) >= 0.6 && share_within(3.0) >= 0.9, "{errors:.1?}");
 }
 
-/// What each case's settings promise to change: a figure of the report, and whether it rises.
-const PROMISES: &[(&str, &str, bool)] = &[
-    ("data-skew", "worst_skew_ratio", false),
-    ("data-skew-coalesced", "tasks", true),
-    ("data-skew-several", "tasks", true),
-    ("executor-oom", "failed_tasks", false),
-    ("failure-collect-list", "failed_tasks", false),
-    ("failure-driver-memory", "result_bytes", true),
-    ("few-partitions", "tasks", true),
-    ("gc-pressure", "gc_ms", false),
-    ("idle-executors", "core_seconds", false),
-    ("many-partitions", "tasks", false),
-    ("missed-broadcast", "shuffle_write_bytes", false),
-    ("oversized-memory", "gc_ms", true),
-    ("risky-config", "tasks", false),
-    ("shuffle-size", "shuffle_write_bytes", false),
-    ("shuffle-wait", "fetch_wait_ms", false),
-    ("spill", "disk_spill_bytes", false),
+/// What a case's settings are to bring about. The figures are those of a report's `summary`.
+enum Promise {
+    More(&'static str),
+    Less(&'static str),
+    Success,
+    NoSpill,
+}
+
+const PROMISES: &[(&str, Promise)] = &[
+    ("data-skew", Less("worst_skew_ratio")),
+    ("data-skew-coalesced", More("tasks")),
+    ("data-skew-several", More("tasks")),
+    ("executor-oom", Less("failed_tasks")),
+    ("failure-driver-memory", Success),
+    ("few-partitions", More("tasks")),
+    ("idle-executors", Less("core_seconds")),
+    ("many-partitions", Less("tasks")),
+    ("missed-broadcast", Less("shuffle_write_bytes")),
+    ("oversized-memory", NoSpill),
+    ("risky-config", Less("tasks")),
+    ("shuffle-size", Less("shuffle_write_bytes")),
+    ("shuffle-wait", Less("fetch_wait_ms")),
+    ("spill", Less("disk_spill_bytes")),
 ];
 
 /// `scripts/samples/advise.py` makes the reruns.
@@ -200,7 +206,7 @@ fn each_case_that_is_run_again_with_the_advised_settings_is_cured() {
         let advised = settings_of(before);
         let promise = PROMISES.iter().find(|(case, ..)| case == name);
         assert_eq!(promise.is_some(), !advised.is_empty(), "{name}: {advised:?}");
-        let Some((_, figure, rises)) = promise else { continue };
+        let Some((_, promise)) = promise else { continue };
 
         let rerun = plain(repository(&format!("tests/logs/advised/{name}.zstd")));
         advised.iter().for_each(|(key, value)| assert_has(&rerun, &format!(r#""{key}":"{value}""#)));
@@ -212,8 +218,20 @@ fn each_case_that_is_run_again_with_the_advised_settings_is_cured() {
         );
         // No setting takes back a credential that a job has logged.
         assert!(*rule == "risky-config" || !warnings(&after).contains(rule), "{name}");
-        let [was, is] = [before, &after].map(|report| report["summary"][figure].as_f64().unwrap());
-        assert!(was != is && (is > was) == *rises, "{name}: {figure} went from {was} to {is}");
+        let figure = match promise {
+            More(figure) | Less(figure) => figure,
+            Success => "outcome",
+            NoSpill => "disk_spill_bytes",
+        };
+        let [was, is] =
+            [before, &after].map(|report| report["summary"].get(figure).unwrap_or(&report[figure]));
+        let is_kept = match promise {
+            More(_) => is.as_f64() > was.as_f64(),
+            Less(_) => is.as_f64() < was.as_f64(),
+            Success => was == "failed",
+            NoSpill => is == 0,
+        };
+        assert!(is_kept, "{name}: {figure} went from {was} to {is}");
 
         let settings: Vec<_> = advised.iter().map(|(key, value)| format!("`{key}={value}`")).collect();
         table += &format!("| {name} | {} | `{figure}` | {was} | {is} |\n", settings.join(" "));

@@ -98,3 +98,20 @@ fn a_server_that_has_stopped_scanning_makes_no_job_missing() {
     server.put(Log::healthy("b", now() - 60_000), None);
     assert_eq!([missing(), missing()][1], Some(1.0));
 }
+
+#[test]
+fn reanalysis_leaves_a_run_whose_first_parts_expired_while_it_was_watched() {
+    let (home, first) = (Home::new(), batches(Log::new("orders", now() - 60_000), 5));
+    let part = |number: usize| format!("logs/eventlog_v2_a/events_{number}_a");
+    home.write(&part(1), first.text());
+    home.write("logs/eventlog_v2_a/appstatus_a.inprogress", "");
+    home.poll_logs();
+    home.write(&part(2), batches(first.clone(), 5).end().text_from(first.events.len()));
+    [part(1), "logs/eventlog_v2_a/appstatus_a.inprogress".into()]
+        .iter()
+        .for_each(|file| std::fs::remove_file(home.path(file)).unwrap());
+    home.write("logs/eventlog_v2_a/appstatus_a", "");
+    for flag in ["", "--reanalyze", ""] {
+        assert_eq!(analyzed(&home.poll(&format!("--log-dir logs --cluster test {flag}"))), 1.0);
+    }
+}

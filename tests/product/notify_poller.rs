@@ -104,7 +104,7 @@ fn over_its_budget_a_channel_gets_only_failures_with_the_batch_behind_them() {
 }
 
 #[test]
-fn what_does_not_fit_is_carried_over_dearest_first_and_a_bad_host_is_one_item() {
+fn what_does_not_fit_is_carried_over_costliest_first_and_a_bad_host_is_one_item() {
     let slack = crate::notify_pipe::slack();
     let fleet = Fleet::new(&format!("channel.team.slack.url = '{}'", slack.url));
     (10..22).for_each(|size| fleet.home.add(&Log::skewed_by(&format!("job-{size}"), 0, size * 1000)));

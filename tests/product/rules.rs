@@ -131,7 +131,10 @@ fn more_executors_than_the_work_can_use_are_replayed_on_fewer() {
         .stage("map at job.py:3", &vec![Task::new(120_000, 1); 4])
         .end();
     let finding = &report(&log)["findings"][0];
-    assert_has(finding["message"].to_string(), "1 of the 4 executors would add about 0%");
+    assert_has(
+        finding["message"].to_string(),
+        "on 1 of the 4 executors the run would take hardly any longer",
+    );
     assert_eq!(finding["settings"], json!([{ "key": "spark.executor.instances", "value": "1" }]));
 }
 

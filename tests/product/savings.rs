@@ -29,6 +29,8 @@ fn savings(runs: &[&[Maker]]) -> Vec<Value> {
 fn only_a_finding_that_lasted_has_a_saving() {
     assert_eq!(savings(&[&[HEALTHY; 3], &[SKEWED], &[HEALTHY; 4]]), [Value::Null]);
     assert_eq!(savings(&[&[SKEWED; 3], &[HEALTHY; 6]]), [json!(29.0)]);
+    let idle: Maker = |name, start| Log::new(name, start).wait(2000).end();
+    assert!(savings(&[&[SKEWED; 3], &[idle; 6]]).iter().all(Value::is_null));
 }
 
 #[test]

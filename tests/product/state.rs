@@ -92,6 +92,20 @@ fn a_finding_of_format_1_is_not_new_in_the_next_run() {
 }
 
 #[test]
+fn a_job_whose_name_format_1_masked_gets_its_history_back() {
+    let hook = Server::new(|_| Reply::ok("ok"));
+    let home = format_1(&hook);
+    let mask = ["runs", "jobs", "lives"]
+        .map(|table| format!("UPDATE {table} SET job = 'on***' WHERE job = 'ongoing';"));
+    Connection::open(home.path("state.db"))
+        .unwrap()
+        .execute_batch(&format!("PRAGMA foreign_keys = OFF; {}", mask.concat()))
+        .unwrap();
+    assert_lacks(home.poll(KEEP_ALL), "on***");
+    assert_eq!(home.history("ongoing").len(), 4);
+}
+
+#[test]
 fn a_migration_that_fails_leaves_format_1() {
     let home = format_1(&Server::new(|_| Reply::ok("ok")));
     let state = || Connection::open(home.path("state.db")).unwrap();
@@ -114,6 +128,9 @@ fn a_backup_of_a_running_service_has_its_newest_runs() {
     home.run(&format!("state backup {} --state state.db", restored.path("state.db").display())).exits(0);
     assert_eq!(restored.history("orders").len(), 5);
     assert_has(home.run("state backup state.db --state state.db").exits(2).stderr, "state");
+    home.write("notes.txt", "Not a backup");
+    home.run("state backup notes.txt --state state.db").exits(2);
+    assert_eq!(home.read("notes.txt"), "Not a backup");
 }
 
 #[test]

@@ -185,3 +185,21 @@ fn follow_prints_events_as_they_come_and_exits_with_the_application() {
     assert_eq!(events.collect::<Vec<_>>(), ["query_terminated", "application_ended", "report"]);
     assert_eq!(child.wait().unwrap().code(), Some(1));
 }
+
+#[test]
+fn a_lull_between_bursts_is_no_recovery_and_a_capped_backlog_is_no_health() {
+    let lag_after =
+        |batch: i64| batch / 20 * 30_000 + (batch % 20).min(10) * 4000 - (batch % 20 - 10).max(0) * 1000;
+    let bursty = kafka((0..139).map(lag_after));
+    assert_eq!(
+        (rules_of(&bursty), &bursty["streams"][0]["catch_up_seconds"]),
+        (vec!["stream-lag"], &Value::Null)
+    );
+    let recovering = kafka((0..139).map(lag_after).chain((1..40).map(|batch| lag_after(138) - batch * 2000)));
+    assert_eq!(recovering["finding_count"], 0);
+
+    let source = json!({ "numInputRows": 1000, "endOffset": r#"{"t":{"0":0}}"#, "latestOffset": r#"{"t":{"0":90000000}}"# });
+    let capped = (0..20)
+        .fold(Log::new("stream", 0), |log, _| log.batch("r", 1000, 200, json!({ "sources": [source] })));
+    assert_has(Home::new().report_of(capped.end().text())["findings"].to_string(), "maxOffsetsPerTrigger");
+}

@@ -112,6 +112,23 @@ pub struct ResourceProfile {
     pub id: i64,
     #[serde(rename = "Task Resource Requests")]
     pub task_requests: BTreeMap<String, ResourceRequest>,
+    #[serde(rename = "Executor Resource Requests")]
+    pub executor_requests: BTreeMap<String, ResourceRequest>,
+}
+
+impl ResourceProfile {
+    /// A task that takes half of its executor's GPUs keeps others from half of its cores.
+    pub fn cores_per_task(&self) -> Option<f64> {
+        let amount_of =
+            |name: &str| Some(self.executor_requests.get(name)?.amount).filter(|&amount| amount > 0.0);
+        let blocked = self
+            .task_requests
+            .iter()
+            .filter_map(|(name, request)| Some(amount_of("cores")? * request.amount / amount_of(name)?));
+        let cpus = self.task_requests.get("cpus")?.amount;
+        // The default profile rounds fractions of a cpu, so there the setting counts.
+        blocked.filter(|&cores| cores > cpus).reduce(f64::max).or((self.id != 0).then_some(cpus))
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]

@@ -38,7 +38,7 @@ pub fn root(text: &str) -> Root<'_> {
     let is_crash = outer.lines().next().is_some_and(|line| line.contains(WORKER_CRASH));
     let root = after("\nCaused by: ").filter(|_| !is_crash).unwrap_or(outer).trim_start();
     let site = query_context(text).or_else(|| users_line(root)).or_else(|| users_line(text));
-    Root { line: root.lines().next().unwrap_or_default(), site, source: "" }
+    Root { line: root.lines().next().unwrap_or_default(), site }
 }
 
 /// The file and line of the first frame that is the user's.

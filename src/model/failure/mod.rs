@@ -12,6 +12,9 @@ use crate::eventlog::event::{EndKind, JobId, QueryId, TaskEnd};
 use crate::text::{Masked, mask};
 use crate::units::{Count, Millis};
 
+/// The words of an `OutOfMemoryError` that no heap would cure.
+pub(super) const OUTSIDE_HEAP: &[&str] =
+    &["Metaspace", "Compressed class space", "native thread", "irect buffer memory"];
 const TRACE_LINES_KEPT: usize = 40;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +28,11 @@ pub enum Cause {
     PermissionDenied,
     DiskFull,
     Connection,
+    /// A module or class that was not shipped.
+    MissingCode,
+    TooManyFiles,
+    /// An array or string beyond the 2 GiB that the JVM allows.
+    HugeValue,
     PythonWorkerCrash,
     Python,
     #[default]
@@ -35,6 +43,8 @@ pub enum Cause {
 pub enum Memory {
     Executor,
     Driver,
+    /// Metaspace, direct buffers or threads.
+    OutsideHeap,
     Gpu,
     Python,
 }
@@ -81,8 +91,6 @@ pub struct JobFailure {
 struct Root<'a> {
     line: &'a str,
     site: Option<String>,
-    /// The line of Python that raised it.
-    source: &'a str,
 }
 
 impl Failure {
@@ -131,7 +139,7 @@ impl Failure {
             filled_by: matches!(cause, Cause::OutOfMemory(_)).then(|| jvm::memory_use(text)).flatten(),
             class: mask::identifier(class).unwrap_or_default(),
             site: root.site.map(|site| mask::name(&site)),
-            text: python::missing_key(class, words, root.source).unwrap_or_else(|| mask::message(words)),
+            text: words_of(class, words, text),
             stack_trace: stack_trace(text),
         }
     }
@@ -156,6 +164,10 @@ impl Failure {
             Cause::DiskFull => "a full disk",
             Cause::Connection => "a connection error",
             Cause::PythonWorkerCrash => "a crashed Python worker",
+            Cause::OutOfMemory(Memory::OutsideHeap) => "a JVM out of memory outside its heap",
+            Cause::MissingCode => "missing code",
+            Cause::TooManyFiles => "too many open files",
+            Cause::HugeValue => "a value too large for the JVM",
             Cause::Python | Cause::Jvm => "",
         };
         let filled_by = match self.filled_by {
@@ -189,7 +201,7 @@ pub fn is_cancellation(text: &str) -> bool {
 }
 
 fn cause_of(line: &str, class: &str, heap: Memory) -> Option<Cause> {
-    let clues: [(Cause, &[&str]); 12] = [
+    let clues: [(Cause, &[&str]); 16] = [
         (Cause::PythonWorkerCrash, &[jvm::WORKER_CRASH]),
         (Cause::ResultTooLarge, &["is bigger than spark.driver.maxResultSize"]),
         (Cause::OutOfMemory(Memory::Driver), &["memory to build and broadcast"]),
@@ -197,6 +209,16 @@ fn cause_of(line: &str, class: &str, heap: Memory) -> Option<Cause> {
         (
             Cause::OutOfMemory(Memory::Gpu),
             &["GPU OutOfMemory", "RetryOOM", "RMM failure", "CUDA out of memory"],
+        ),
+        (
+            Cause::HugeValue,
+            &["Requested array size exceeds", "Required array length", "Cannot grow BufferHolder"],
+        ),
+        (Cause::OutOfMemory(Memory::OutsideHeap), OUTSIDE_HEAP),
+        (Cause::TooManyFiles, &["Too many open files"]),
+        (
+            Cause::MissingCode,
+            &["ModuleNotFoundError", "ClassNotFoundException", "NoClassDefFoundError", "NoSuchMethodError"],
         ),
         (Cause::OutOfMemory(heap), &["OutOfMemoryError", "UNABLE_TO_ACQUIRE_MEMORY"]),
         (Cause::OutOfMemory(Memory::Executor), &["exited with code 52", "for exceeding", "OOMKilled"]),
@@ -258,6 +280,16 @@ fn split_class(line: &str) -> (&str, &str) {
     }
 }
 
+/// `whole` is the exception with its stack.
+fn words_of(class: &str, words: &str, whole: &str) -> Masked {
+    match class {
+        "KeyError" => python::missing_key(words, whole),
+        // Its whole message is the value that matched nothing.
+        "MatchError" => mask::MASK.into(),
+        _ => mask::message(words),
+    }
+}
+
 fn stack_trace(text: &str) -> Vec<Masked> {
     /// The top of each exception's stack says what happened, and the rest is Spark's way there.
     const PLATFORM_FRAMES_KEPT: usize = 4;
@@ -277,7 +309,7 @@ fn stack_trace(text: &str) -> Vec<Masked> {
             let (class, words) = split_class(line.trim_start_matches("Caused by: "));
             if !class.is_empty() && (lines.is_empty() || !words.is_empty()) {
                 platform_frames = 0;
-                lines.push(Masked::join(&[mask::name(class), mask::message(words)], ": "));
+                lines.push(Masked::join(&[mask::name(class), words_of(class, words, text)], ": "));
             }
         }
         if lines.len() == TRACE_LINES_KEPT {

@@ -31,7 +31,10 @@ impl<'a> Frame<'a> {
 
     /// The installed package that it belongs to.
     fn package(&self) -> Option<&'a str> {
-        self.path.rsplit_once("-packages/")?.1.split('/').next()
+        // Cython's frames give the path within their package.
+        let is_compiled = [".pyx", ".pxi", ".pxd"].iter().any(|ending| self.path.ends_with(ending));
+        let within = self.path.rsplit_once("-packages/").map(|(_, path)| path);
+        within.or(is_compiled.then_some(self.path))?.split('/').next()
     }
 
     fn is_standard_library(&self) -> bool {
@@ -43,25 +46,20 @@ impl<'a> Frame<'a> {
 pub fn root(text: &str) -> Option<Root<'_>> {
     // A handler that raises its own error without `from` has made that the cause.
     let chain = text.rsplit("During handling of the above exception").next().unwrap_or(text);
-    let (_, traceback) = chain.split_once(TRACEBACK)?;
-    let mut frames = Vec::new();
-    let mut source = "";
-    for line in traceback.lines().filter(|line| !line.is_empty()) {
-        if let Some(frame) = Frame::parse(line) {
-            frames.push(frame);
-            source = "";
-        } else if !line.starts_with(' ') {
-            // Py4J only carries an exception of the JVM.
-            return (!line.starts_with("py4j.")).then(|| Root {
-                line,
-                site: users_frame(&frames).map(Frame::site),
-                source,
-            });
-        } else if source.is_empty() {
-            source = line;
-        }
-    }
-    None
+    let mut tracebacks = chain.split(TRACEBACK).skip(1).map(parse);
+    let (frames, line) = tracebacks.next()?;
+    // A library that raises and catches within itself leaves the user's frame to a later traceback.
+    let site_in = |frames: &[Frame]| users_frame(frames).map(Frame::site);
+    let site = site_in(&frames).or_else(|| tracebacks.find_map(|(frames, _)| site_in(&frames)));
+    // Py4J only carries an exception of the JVM.
+    line.filter(|line| !line.starts_with("py4j.")).map(|line| Root { line, site })
+}
+
+/// The frames of one traceback, and the line of its exception.
+fn parse(traceback: &str) -> (Vec<Frame<'_>>, Option<&str>) {
+    let mut lines = traceback.lines().filter(|line| !line.is_empty());
+    let stack = lines.clone().take_while(|line| line.starts_with(' '));
+    (stack.filter_map(Frame::parse).collect(), lines.find(|line| !line.starts_with(' ')))
 }
 
 /// The innermost frame outside any installed package. A job that is installed itself has none, and
@@ -76,9 +74,10 @@ fn users_frame<'a>(frames: &'a [Frame<'a>]) -> Option<&'a Frame<'a>> {
 }
 
 /// The key of a `KeyError`, if the code spells it out. Any other key came from the data.
-pub fn missing_key(class: &str, words: &str, source: &str) -> Option<Masked> {
+pub fn missing_key(words: &str, traceback: &str) -> Masked {
+    let source: String = traceback.lines().filter(|line| line.starts_with("    ")).collect();
     let is_in_the_code =
         |key: &&str| source.contains(&format!("['{key}']")) || source.contains(&format!("[\"{key}\"]"));
     let key = words.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).filter(is_in_the_code);
-    (class == "KeyError").then(|| key.and_then(mask::identifier).unwrap_or(mask::MASK.into()))
+    key.and_then(mask::identifier).unwrap_or(mask::MASK.into())
 }

@@ -106,9 +106,9 @@ impl Application {
             Event::ExecutorPeaks(sample) if sample.executor.expose() == "driver" => {}
             Event::ExecutorPeaks(sample) => self.cluster.sample_heap(sample.peaks.heap),
             Event::ResourceProfile(profile) => {
-                // The default profile rounds fractions of a cpu, so there the setting counts.
-                let cpus = profile.task_requests.get("cpus").filter(|_| profile.id != 0);
-                self.open.task_cpus_by_profile.extend(cpus.map(|cpus| (profile.id, cpus.amount)));
+                self.open
+                    .task_cpus_by_profile
+                    .extend(profile.cores_per_task().map(|cores| (profile.id, cores)));
             }
             Event::JobStart(job) => self.start_job(job),
             Event::JobEnd(job) => self.end_job(&job),

@@ -18,6 +18,7 @@ use crate::units::{Count, Millis, Timestamp};
 const NOISE: Millis = Millis::seconds(1);
 /// Beyond this many cheap findings of one rule, they are reported as one.
 const CHEAP_LISTED: usize = 3;
+const MINOR_SHARES_IN_SUM: f64 = 3.0;
 const MINOR_KEPT: usize = 100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +58,8 @@ impl Case {
 #[derive(Clone, Copy)]
 pub struct Floor {
     time: Millis,
+    /// Of the run, for minor faults of one kind together.
+    share_in_sum: f64,
     whole: Cost,
 }
 
@@ -64,7 +67,7 @@ impl Floor {
     fn new(whole: Cost, thresholds: &Thresholds) -> Self {
         let time =
             whole.wall().times(thresholds.minor_share).min(Millis::from_seconds(thresholds.minor_seconds));
-        Self { time, whole }
+        Self { time, share_in_sum: thresholds.minor_share * MINOR_SHARES_IN_SUM, whole }
     }
 
     /// Core time counts as the time for which the run's usual cores would be held.
@@ -80,6 +83,15 @@ impl Floor {
             Worth::InSum(sum) => length < self.time.max(least(sum)),
             _ => length < self.time || self.length_of(entry.alone_once) < NOISE.min(self.time),
         }
+    }
+
+    /// A fault at many places is minor at each, however much of the run it takes.
+    fn add_up<'a>(self, minor: impl Iterator<Item = &'a Entry>) -> bool {
+        let felt: Vec<Cost> = minor
+            .filter(|entry| self.length_of(entry.alone_once) >= NOISE)
+            .map(|entry| entry.alone)
+            .collect();
+        felt.len() > CHEAP_LISTED && felt.into_iter().sum::<Cost>().share_of(self.whole) > self.share_in_sum
     }
 
     pub fn is_minor(self, entry: &Entry) -> bool {
@@ -171,10 +183,15 @@ fn merge(entries: impl IntoIterator<Item = Entry>) -> BTreeMap<Fingerprint, Entr
 fn gather(mut entries: Vec<Entry>, floor: Floor) -> (Vec<Case>, Vec<Case>) {
     links::within_run(&mut entries);
     let totals = merge(entries.iter().cloned());
+    let mut by_rule: BTreeMap<&RuleId, Vec<&Entry>> = BTreeMap::new();
+    totals
+        .values()
+        .for_each(|entry| by_rule.entry(&entry.costliest.fault.rule().id).or_default().push(entry));
+    by_rule.retain(|_, alike| floor.add_up(alike.iter().copied().filter(|entry| floor.is_minor(entry))));
     let strong_cause = |entry: &Entry| {
         let causes = entry.causes.iter().filter(|&&key| key != entry.key).filter_map(|key| totals.get(key));
         causes
-            .filter(|cause| !floor.is_minor(cause))
+            .filter(|cause| !floor.is_minor(cause) || by_rule.contains_key(&cause.costliest.fault.rule().id))
             .min_by(|a, b| a.alone.costliest_first(b.alone))
             .map(|cause| cause.key)
     };
@@ -204,7 +221,34 @@ fn gather(mut entries: Vec<Entry>, floor: Floor) -> (Vec<Case>, Vec<Case>) {
         let symptoms = merge(symptoms.remove(&entry.key).unwrap_or_default()).into_values().collect();
         Case { entry, symptoms, is_folded: false }
     });
-    cases.partition(|case| !floor.is_minor(&case.entry) || !case.symptoms.is_empty())
+    let (mut reported, cheap): (Vec<_>, Vec<_>) =
+        cases.partition(|case| !floor.is_minor(&case.entry) || !case.symptoms.is_empty());
+    let mut minor = Vec::new();
+    for alike in by_kind(cheap) {
+        if floor.add_up(alike.iter().map(|case| &case.entry)) {
+            reported.extend(fold(alike));
+        } else {
+            minor.extend(alike);
+        }
+    }
+    (reported, minor)
+}
+
+fn by_kind(cases: Vec<Case>) -> impl Iterator<Item = Vec<Case>> {
+    let mut by_kind: BTreeMap<(&RuleId, String), Vec<Case>> = BTreeMap::new();
+    for case in cases {
+        let fault = &case.entry.costliest.fault;
+        by_kind.entry((&fault.rule().id, fault.explain().kind().to_owned())).or_default().push(case);
+    }
+    by_kind.into_values()
+}
+
+fn fold(alike: Vec<Case>) -> Option<Case> {
+    alike.into_iter().reduce(|mut all, case| {
+        all.entry.add(case.entry);
+        all.symptoms.extend(case.symptoms);
+        Case { is_folded: true, ..all }
+    })
 }
 
 /// Some rules fire whatever the cost. A long job would list dozens of these, and bury the rest.
@@ -217,21 +261,12 @@ fn fold_cheap(cases: Vec<Case>, floor: Floor) -> Vec<Case> {
             && case.entries().all(|entry| floor.is_cheap(entry))
     };
     let (cheap, mut cases): (Vec<_>, Vec<_>) = cases.into_iter().partition(is_cheap);
-    let mut by_kind: BTreeMap<(&RuleId, String), Vec<Case>> = BTreeMap::new();
-    for case in cheap {
-        let fault = &case.entry.costliest.fault;
-        by_kind.entry((&fault.rule().id, fault.explain().kind().to_owned())).or_default().push(case);
-    }
-    for alike in by_kind.into_values() {
+    for alike in by_kind(cheap) {
         if alike.len() <= CHEAP_LISTED {
             cases.extend(alike);
-            continue;
+        } else {
+            cases.extend(fold(alike));
         }
-        cases.extend(alike.into_iter().reduce(|mut all, case| {
-            all.entry.add(case.entry);
-            all.symptoms.extend(case.symptoms);
-            Case { is_folded: true, ..all }
-        }));
     }
     cases
 }

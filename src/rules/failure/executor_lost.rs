@@ -59,17 +59,17 @@ fn check(run: RunCheck) -> Vec<Observation> {
             losses.task_time - run.claimed(Part::Wasted).core_time().times(share),
         );
         let place = losses.place.clone().unwrap_or_default();
-        Observation::new(ExecutorLost { cause, losses }, place)
-            .identified_by(Identity::Run)
-            .claiming([claim])
-            .advising(advice(cause, run.conf))
+        let fault = ExecutorLost { cause, losses };
+        // No heap is large enough for a list that has no bound.
+        let advice = if fault.is_of_lists() { Vec::new() } else { advice(cause, run.conf) };
+        Observation::new(fault, place).identified_by(Identity::Run).claiming([claim]).advising(advice)
     };
     by_cause.into_iter().map(observe).collect()
 }
 
 fn advice(cause: LossCause, conf: EffectiveConf) -> Vec<Advice> {
     let advice = match cause {
-        LossCause::Heap | LossCause::LikelyHeap => vec![conf.double(conf.heap_setting())],
+        LossCause::Heap | LossCause::LikelyHeap => vec![remedy::more_heap(conf)],
         LossCause::ContainerLimit => vec![more_overhead(conf)],
         LossCause::Killed if conf.platform.has_containers() => vec![more_overhead(conf)],
         LossCause::Preempted if conf.platform.is_at_least(3, 1) => {
@@ -96,12 +96,17 @@ impl Explain for ExecutorLost {
     fn what(&self) -> String {
         let LossTally { executors, hosts, reason, tasks, task_time, place, .. } = &self.losses;
         let hosts: Vec<_> = hosts.iter().collect();
-        let on_hosts = if hosts.is_empty() { String::new() } else { format!(" on {}", list(&hosts, 2)) };
+        let on_hosts = match hosts.len() {
+            0 => String::new(),
+            LossTally::HOSTS_KEPT => format!(" on {} hosts or more", hosts.len()),
+            _ => format!(" on {}", list(&hosts, 2)),
+        };
         let how = match self.cause {
             LossCause::Heap => "to heap exhaustion (out of memory)".to_owned(),
             LossCause::LikelyHeap => {
                 "most likely to heap exhaustion (the JVM is set to kill itself when out of memory)".to_owned()
             }
+            LossCause::OtherMemory => "to an out-of-memory error that is not the heap's".to_owned(),
             LossCause::ContainerLimit => "to the container's memory limit".to_owned(),
             LossCause::DiskFull => "to a full local disk (ephemeral storage)".to_owned(),
             LossCause::NativeCrash => "to a crash in native code".to_owned(),
@@ -124,6 +129,7 @@ impl Explain for ExecutorLost {
             LossCause::Heap | LossCause::LikelyHeap => {
                 "Give each task less data (more partitions, no huge groups or rows), or the executors a larger heap."
             }
+            LossCause::OtherMemory => remedy::OUTSIDE_THE_HEAP,
             LossCause::ContainerLimit => {
                 "Memory outside the heap (Python workers, buffers) passed the limit, so a larger heap will not help. Raise the overhead."
             }
@@ -158,6 +164,7 @@ impl Explain for ExecutorLost {
         match self.cause {
             LossCause::Heap | LossCause::LikelyHeap => "heap",
             LossCause::ContainerLimit => "container-limit",
+            LossCause::OtherMemory => "other-memory",
             LossCause::DiskFull => "disk",
             LossCause::NativeCrash => "native-crash",
             LossCause::Killed => "killed",

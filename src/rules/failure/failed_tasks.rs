@@ -25,7 +25,7 @@ The finding names the commonest cause, and the host if nearly all failures were 
 
 Tasks that were killed, because a job was cancelled or a speculative copy won, are not failures.
 
-The cost is the time of the attempts that were thrown away.",
+The cost is the time of the attempts that were thrown away, and of the cores that then waited for the retries.",
     example: Example {
         before: "reply = requests.get(url)",
         after: "session.mount(\"https://\", HTTPAdapter(max_retries=5))\nreply = session.get(url)",
@@ -53,6 +53,13 @@ pub struct FailedTasks {
 
 fn claim(stage: &Stage, time: Millis) -> Claim {
     Claim::of_parts(stage, &[Part::Wasted], time / (stage.totals.failed_time + stage.totals.killed_time))
+}
+
+/// A retry holds the stage up by at most the length of the attempt that it replaces.
+fn claim_on_idle_cores(stage: &Stage) -> Claim {
+    let attempt = stage.totals.failed_time.per(stage.totals.failed_tasks);
+    let idle = attempt.times(stage.cores().as_f64()) - stage.totals.failed_time.times(stage.cpus_per_task);
+    Claim::of_parts(stage, &[Part::IdleTail], idle / stage.ledger[Part::IdleTail].core_time())
 }
 
 fn check_failures(at: StageCheck) -> Option<Observation> {
@@ -84,7 +91,7 @@ fn check_failures(at: StageCheck) -> Option<Observation> {
         at.found(fault)
             .identified_by(Identity::Action)
             .instance(instance)
-            .claiming([claim(stage, stage.totals.failed_time)])
+            .claiming([claim(stage, stage.totals.failed_time), claim_on_idle_cores(stage)])
             .advising(advice),
     )
 }

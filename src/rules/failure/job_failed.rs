@@ -77,7 +77,9 @@ impl JobFailed {
         self.failure().is_some_and(|failure| {
             matches!(
                 failure.cause,
-                Cause::OutOfMemory(Memory::Executor) | Cause::ExecutorLost | Cause::FetchFailed
+                Cause::OutOfMemory(Memory::Executor | Memory::OutsideHeap)
+                    | Cause::ExecutorLost
+                    | Cause::FetchFailed
             )
         })
     }

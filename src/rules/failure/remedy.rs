@@ -7,6 +7,10 @@ use crate::units::Bytes;
 
 pub const FOR_COLLECTED_LISTS: &str = "One group's collect_list() or collect_set() must fit in one task, and more partitions do not split it. Filter out the hot key, cap the list, or aggregate without collecting.";
 
+pub const OUTSIDE_THE_HEAP: &str = "A larger heap will not help. Look for threads, classes or buffers that each task creates and never frees, and then raise the limit that the error names.";
+/// The log does not say how much was missing. Doubling a small heap is rarely enough.
+const LEAST_HEAP: Bytes = Bytes::gib(4);
+
 pub fn words(failure: &Failure) -> String {
     let place = failure
         .site
@@ -28,6 +32,16 @@ pub fn words(failure: &Failure) -> String {
         }
         (Cause::OutOfMemory(Memory::Python), _) => {
             "Give the Python function smaller groups or batches. Python's memory lies outside the heap, so a larger heap will not help."
+        }
+        (Cause::OutOfMemory(Memory::OutsideHeap), _) => OUTSIDE_THE_HEAP,
+        (Cause::HugeValue, _) => {
+            "One row, list or string passed the JVM's limit of 2 GiB, which more memory does not lift. Split it, or filter it out."
+        }
+        (Cause::MissingCode, _) => {
+            "Ship the module or jar to the executors (--py-files, --jars or their image), in the version that the job was built with."
+        }
+        (Cause::TooManyFiles, _) => {
+            "Close the files and connections that tasks open, write fewer partitions from each task, or raise the hosts' limit (ulimit -n)."
         }
         (Cause::ResultTooLarge, _) => {
             "Write the result to storage, or aggregate it before collecting. Raise the limit only if the driver has the memory."
@@ -65,7 +79,7 @@ pub fn words(failure: &Failure) -> String {
 pub fn advice(failure: &Failure, conf: EffectiveConf) -> Option<Advice> {
     match (failure.cause, failure.filled_by) {
         (_, Some(MemoryUse::CollectList | MemoryUse::Broadcast)) => None,
-        (Cause::OutOfMemory(Memory::Executor), _) => conf.double(conf.heap_setting()),
+        (Cause::OutOfMemory(Memory::Executor), _) => more_heap(conf),
         (Cause::OutOfMemory(Memory::Driver), _) => conf.double(&settings::DRIVER_MEMORY),
         (Cause::OutOfMemory(Memory::Python), _) => {
             more_overhead(conf).filter(|_| conf.platform.has_containers())
@@ -73,6 +87,10 @@ pub fn advice(failure: &Failure, conf: EffectiveConf) -> Option<Advice> {
         (Cause::ResultTooLarge, _) => conf.double(&settings::MAX_RESULT_SIZE),
         _ => None,
     }
+}
+
+pub fn more_heap(conf: EffectiveConf) -> Option<Advice> {
+    conf.raise(conf.heap_setting(), format_size(conf.heap().times(2.0).max(LEAST_HEAP)))
 }
 
 /// This setting wins over both factors.

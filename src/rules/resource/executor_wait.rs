@@ -38,16 +38,19 @@ pub struct ExecutorWait {
     /// The time that was lost on too few.
     on_too_few: Millis,
     cores: Count,
+    have_come: bool,
     is_dynamic: bool,
     is_on_kubernetes: bool,
 }
 
 fn check(run: RunCheck) -> Vec<Observation> {
     let is_dynamic = run.conf.flag(&settings::DYNAMIC_ALLOCATION) || run.app.is_databricks;
+    let cores = promised_cores(run, is_dynamic);
     let fault = ExecutorWait {
         without_executors: run.unclaimed[Part::ExecutorWait].wall(),
-        on_too_few: if is_dynamic { Millis::ZERO } else { lost_on_too_few(run) },
-        cores: run.app.cluster.peak_cores,
+        on_too_few: lost_on_too_few(run, cores),
+        cores,
+        have_come: cores <= run.app.cluster.peak_cores,
         is_dynamic,
         is_on_kubernetes: run.conf.platform.master == Master::Kubernetes,
     };
@@ -61,11 +64,25 @@ fn check(run: RunCheck) -> Vec<Observation> {
     vec![Observation::of_run(fault).claiming(claims)]
 }
 
+/// The cores that the run should have had from its start, as far as it had tasks for them.
+fn promised_cores(run: RunCheck, is_dynamic: bool) -> Count {
+    let (app, cluster) = (run.app, &run.app.cluster);
+    let setting = if is_dynamic { &settings::MIN_EXECUTORS } else { &settings::EXECUTOR_INSTANCES };
+    let executors = run
+        .conf
+        .given(setting)
+        .and(run.conf.number(setting))
+        .filter(|_| run.conf.platform.has_containers() && !app.is_databricks);
+    let asked_for = cluster.peak_cores.per(cluster.peak_executors).times(executors.unwrap_or_default());
+    let usable = asked_for.min(app.totals.tasks.per(app.stage_count));
+    if is_dynamic { usable } else { usable.max(cluster.peak_cores) }
+}
+
 /// Until half of the cores were there, for as long as those that were there had their hands full.
-fn lost_on_too_few(run: RunCheck) -> Millis {
+fn lost_on_too_few(run: RunCheck, cores: Count) -> Millis {
     let timeline = run.app.timeline();
-    let full = timeline.step.times(run.app.cluster.peak_cores.as_f64());
-    let early = timeline.held.iter().zip(&timeline.busy).take_while(|&(&held, _)| held / full <= 0.5);
+    let full = timeline.step.times(cores.as_f64());
+    let early = timeline.held.iter().zip(&timeline.busy).take_while(|&(&held, _)| held.times(2.0) <= full);
     let saturated = early.filter(|&(&held, &busy)| held > Millis::ZERO && busy / held >= SATURATED);
     saturated.map(|(&held, _)| timeline.step.times(1.0 - held / full)).sum()
 }
@@ -76,7 +93,8 @@ impl Explain for ExecutorWait {
         match self.without_executors >= self.on_too_few {
             true => format!("Stages waited {} for executors, with none to run on", self.without_executors),
             false => format!(
-                "Most of the {cores} came late, and working on the first few lost {}",
+                "Most of the {cores} {}, and working on the first few lost {}",
+                if self.have_come { "came late" } else { "never came" },
                 self.on_too_few
             ),
         }

@@ -87,8 +87,12 @@ fn driver_alone(run: RunCheck, severity: Severity) -> Option<Observation> {
         release(run.conf, run.app.driver_gaps.longest)
     };
     let severity = if were_let_go { Severity::Info } else { severity };
-    let fault =
-        IdleExecutors::DriverAlone { time: idle.wall(), share, gaps: run.app.driver_gaps.clone(), release };
+    let fault = IdleExecutors::DriverAlone {
+        time: idle.wall(),
+        share: idle.wall() / run.whole.wall(),
+        gaps: run.app.driver_gaps.clone(),
+        release,
+    };
     let claim = Claim::outside_stages(&[Part::Driver], 1.0);
     Some(Observation::of_run(fault).claiming([claim]).advising(advice).severity(severity))
 }
@@ -108,7 +112,10 @@ fn release(conf: EffectiveConf, longest_gap: Millis) -> (Release, Vec<Advice>) {
         (false, false) => return (Release::NotPossible, Vec::new()),
     };
     let sooner = conf.lower(&settings::IDLE_TIMEOUT, format!("{:.0}s", timeout.as_seconds()));
-    let advice = [conf.set(&settings::DYNAMIC_ALLOCATION, true), tracking, sooner];
+    // Spark would refuse to start with more executors than a maximum that has had no effect so far.
+    let executors = conf.given(&settings::MAX_EXECUTORS).and(conf.number(&settings::EXECUTOR_INSTANCES));
+    let room = executors.and_then(|executors| conf.raise(&settings::MAX_EXECUTORS, executors));
+    let advice = [conf.set(&settings::DYNAMIC_ALLOCATION, true), tracking, sooner, room];
     (Release::ByDynamicAllocation, advice.into_iter().flatten().collect())
 }
 
@@ -198,10 +205,14 @@ impl Explain for IdleExecutors {
                 )
             }
             Self::TooMany { cores, busy_share, executors, wanted, slowdown } => format!(
-                "The {} were {} busy; {wanted} of the {executors} executors would add about {} to the run",
+                "The {} were {} busy; on {wanted} of the {executors} executors the run would take {} longer",
                 cores.noun("core"),
                 percent(*busy_share),
-                percent(*slowdown)
+                if *slowdown < 0.01 {
+                    "hardly any".to_owned()
+                } else {
+                    format!("about {}", percent(*slowdown))
+                }
             ),
         }
     }
@@ -216,7 +227,7 @@ impl Explain for IdleExecutors {
                 };
                 let release = match release {
                     Release::NotPossible => "",
-                    Release::Done => " Its executors were let go meanwhile, so only time is lost.",
+                    Release::Done => " Dynamic allocation already lets most executors go meanwhile.",
                     Release::DynamicAllocationKeptThem => {
                         " Dynamic allocation kept executors meanwhile: lower its minExecutors and idle timeouts, and unpersist cached data."
                     }

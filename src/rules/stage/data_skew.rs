@@ -44,6 +44,7 @@ known.unionByName(events.where(\"user_id IS NULL\"), allowMissingColumns=True)",
 
 /// A hot partition is split into at least this many pieces.
 const FEWEST_PIECES: Count = Count(8);
+const MOST_PIECES: Count = Count(32);
 /// A task that is slower by this much is worth naming even where other stages kept the cores busy.
 const PLAIN_TO_SEE: Millis = Millis::seconds(30);
 
@@ -159,7 +160,9 @@ fn remedy_for_join(
     }
     let mut advice = vec![conf.enable_adaptive(), conf.set(&settings::SKEW_JOIN, true)];
     if hot.bytes_read < conf.size(&settings::SKEW_SIZE).times(2.0) {
-        let piece = format_size(hot.bytes_read.per(at.stage.slots().max(FEWEST_PIECES)));
+        // With only one piece for each core, the last to start would hold the stage up again.
+        let pieces = at.stage.slots().times(2.0).clamp(FEWEST_PIECES, MOST_PIECES);
+        let piece = format_size(hot.bytes_read.per(pieces));
         advice
             .extend([conf.lower(&settings::SKEW_SIZE, &piece), conf.lower(&settings::ADVISORY_SIZE, &piece)]);
     }

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     fires_when: |limits| format!("garbage collection takes {} of a stage's run time (--gc-ratio)", percent(limits.gc_ratio)),
     explanation: "\
 The executors' JVMs spent a large share of the stage collecting garbage. Either the heap is nearly full, or the job \
-makes many short-lived objects. More heap is advised only if the samples in the log do not show it half empty.
+makes many short-lived objects. More heap is advised only if the samples in the log show it more than half full.
 
 Every running task reports the same pause, so the ratio is sound but the sum is not time spent collecting. Pauses \
 of under a second in all are left alone.
@@ -46,6 +46,7 @@ enum Cause {
     YoungGeneration { option: Masked, setting: Masked },
     ShortLivedObjects { heap: Bytes, peak: Bytes },
     FullHeap(Bytes),
+    Unsampled,
 }
 
 fn check(at: StageCheck) -> Option<Observation> {
@@ -64,7 +65,8 @@ fn check(at: StageCheck) -> Option<Observation> {
     let (heap, peak) = (at.conf.heap(), stage.peak_heap.max(at.app.cluster.peak_heap));
     let cause = match at.conf.given(options).unwrap_or_default().split(' ').find(limits_young) {
         Some(option) => Cause::YoungGeneration { option: mask::name(option), setting: options.key.into() },
-        None if peak > Bytes::ZERO && peak / heap < 0.5 => Cause::ShortLivedObjects { heap, peak },
+        None if peak == Bytes::ZERO => Cause::Unsampled,
+        None if peak / heap < 0.5 => Cause::ShortLivedObjects { heap, peak },
         None => Cause::FullHeap(heap),
     };
     let more_heap = at.conf.double(at.conf.heap_setting()).filter(|_| matches!(cause, Cause::FullHeap(_)));
@@ -111,6 +113,10 @@ impl Explain for GcPressure {
                     "The heap peaked at {peak} of {heap}, so more will not help. Replace {FEWER_OBJECTS}."
                 )
             }
+            Cause::Unsampled => format!(
+                "Cache less, or replace {FEWER_OBJECTS}. More heap helps only if it is full, which {}=1s would show.",
+                settings::METRICS_POLLING.key
+            ),
             Cause::FullHeap(heap) => {
                 format!("Give the heap more than its {heap}, cache less, or replace {FEWER_OBJECTS}.")
             }

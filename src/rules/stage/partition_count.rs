@@ -88,6 +88,8 @@ fn too_few(at: StageCheck) -> Option<Observation> {
     }
     let trouble = match partitions < slots {
         true => Trouble::FewerThanCores,
+        // Then it is the second attempts that the other cores waited for.
+        false if totals.attempts() > totals.tasks => return None,
         false => {
             Trouble::Uneven { longest: stage.tasks.longest(), mean: totals.task_time.per(totals.attempts()) }
         }

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lacks_tasks;
 use super::outlier::Outlier;
-use crate::model::Part;
+use crate::model::{Part, StageState};
 use crate::rules::{
     Advise, Check, Claim, Example, Explain, Measure, Observation, Rule, RuleId, Severity, StageCheck,
     evidence,
@@ -23,12 +23,15 @@ for something outside the JVM, such as a database, storage or a Python worker.
 
 Pauses of a second or two are normal on any machine and are left alone.
 
+It also finds the last tasks of a stage that had still not ended when it was cancelled.
+
 The cost is the cores that stood idle beside the task, and its own extra time unless it was computing.",
     example: Example { before: "requests.get(url)", after: "requests.get(url, timeout=5)" },
-    checks: &[Check::Stage(check)],
+    checks: &[Check::Stage(check), Check::Stage(check_for_a_hang)],
     lacks: lacks_tasks,
 };
 
+const SHORTEST_HANG: Millis = Millis::minutes(5);
 const SHORTEST_DELAY: Millis = Millis::seconds(2);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,6 +51,7 @@ enum Activity {
     Fetching(Millis),
     Computing,
     Waiting,
+    NeverEnded(Count),
 }
 
 fn check(at: StageCheck) -> Option<Observation> {
@@ -80,8 +84,41 @@ fn check(at: StageCheck) -> Option<Observation> {
     };
     // What it computed still has to be computed.
     let needless = if matches!(activity, Activity::Computing) { Millis::ZERO } else { outlier.excess() };
-    let own_time = Claim::of_parts(stage, Part::BUSY, needless / stage.totals.task_time);
-    Some(at.found(fault).claiming([own_time, outlier.claim_on_idle_cores(stage)]).advising(speculation))
+    let (in_gc, fetching) = (task.gc_time.min(needless), task.fetch_wait.min(needless - task.gc_time));
+    let of = |parts: &[Part], time: Millis| {
+        let share_of_busy = stage.ledger.sum(parts).core_time() / stage.ledger.sum(Part::BUSY).core_time();
+        Claim::of_parts(stage, parts, time / stage.totals.task_time.times(share_of_busy))
+    };
+    let claims = [
+        of(&[Part::Gc], in_gc),
+        of(&[Part::Shuffle], fetching),
+        of(&[Part::Compute, Part::Waiting, Part::Overhead, Part::Wasted], needless - in_gc - fetching),
+        outlier.claim_on_idle_cores(stage),
+    ];
+    Some(at.found(fault).claiming(claims).advising(speculation))
+}
+
+/// A stage that was given up on long after all but its last few tasks had ended.
+fn check_for_a_hang(at: StageCheck) -> Option<Observation> {
+    let stage = at.stage;
+    let is_cut_off =
+        stage.state == StageState::Unknown && stage.started() + stage.wall() >= at.app.last_event();
+    let (tasks, waited) = (stage.partitions() - stage.totals.tasks, stage.ledger[Part::UnknownTime].wall());
+    let is_the_tail = tasks > Count::ZERO && tasks <= stage.slots() && tasks < stage.totals.tasks;
+    let is_long = waited >= SHORTEST_HANG.max(stage.tasks.longest().times(at.thresholds.skew_ratio));
+    if !(stage.state == StageState::Cancelled || is_cut_off) || !is_the_tail || !is_long {
+        return None;
+    }
+    let fault = Straggler {
+        task: 0,
+        host: Masked::default(),
+        duration: waited,
+        usual: stage.tasks.all.median_duration(),
+        cpu_time: Millis::ZERO,
+        activity: Activity::NeverEnded(tasks),
+        can_speculate: false,
+    };
+    Some(at.found(fault).claiming([Claim::of_parts(stage, &[Part::UnknownTime], 1.0)]))
 }
 
 impl Straggler {
@@ -100,6 +137,13 @@ impl Explain for Straggler {
             Activity::Gc(time) => format!("spent {time} in garbage collection"),
             Activity::Fetching(time) => format!("waited {time} for shuffle data"),
             Activity::Computing => format!("computed for {}", self.cpu_time),
+            Activity::NeverEnded(tasks) => {
+                let Self { duration, usual, .. } = self;
+                return format!(
+                    "{} had not ended {duration} after the others, which took {usual} each",
+                    tasks.noun("task")
+                );
+            }
             Activity::Waiting => "waited on something outside the JVM".to_owned(),
         };
         let host = if self.host.is_empty() { String::new() } else { format!(" on {}", self.host) };
@@ -114,6 +158,9 @@ impl Explain for Straggler {
             Activity::Gc(_) => "Look at what else filled that executor's heap, such as cached data.",
             Activity::Fetching(_) => "Check the network of that host and the disks of those that served it.",
             Activity::Computing => "Look for a few rows that are very costly to process, or for a slow host.",
+            Activity::NeverEnded(_) => {
+                "The log does not say what it was doing. Look for a hot key or a call without a timeout; a thread dump in the Spark UI tells which."
+            }
             Activity::Waiting => {
                 "Put a timeout on its calls to outside services, and check that host's disk and network."
             }
@@ -131,6 +178,6 @@ impl Explain for Straggler {
     }
 
     fn host(&self) -> Option<&Masked> {
-        Some(&self.host)
+        Some(&self.host).filter(|host| !host.is_empty())
     }
 }

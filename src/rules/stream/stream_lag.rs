@@ -18,7 +18,7 @@ A streaming query reads rows more slowly than they arrive, so it will never catc
 wait to be read keep growing. With a source that reports no backlog, batches run back to back and each is larger and \
 longer than the last. The trend is judged over the query's whole run and over its latest batches.
 
-A query that is working off a backlog is healthy, and so is one that waits for data. If every batch has the same size \
+A query that works off its backlog within a day is healthy, and so is one that waits for data. If every batch has the same size \
 and ends well before the next begins, a cap such as `maxOffsetsPerTrigger` is the cause. Otherwise the finding names \
 the phase that takes most of the latest batches.",
     example: Example {
@@ -39,6 +39,8 @@ const SHORTEST_BATCH: Millis = Millis::seconds(3);
 const BUSY: f64 = 0.9;
 /// A cap is divided among partitions and rounded, so capped batches differ a little.
 const SAME_SIZE: f64 = 0.02;
+const LONG_BACKLOG: Millis = Millis::hours(1);
+const SLOWEST_CATCH_UP: Millis = Millis::days(1);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StreamLag {
@@ -53,6 +55,7 @@ pub struct StreamLag {
 enum Growth {
     Offsets(Count, Count),
     BatchTime(Millis, Millis),
+    Stuck(Count),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,8 +71,10 @@ fn check(run: RunCheck, stream: &Stream) -> Option<Observation> {
     let recent_views = [recent.len(), 20, 9].map(|length| &recent[recent.len().saturating_sub(length)..]);
     let mut views =
         std::iter::once(whole.as_slice()).chain(recent_views).filter(|view| view.len() >= FEWEST_BATCHES);
-    let (view, growth) = views.find_map(|view| Some((view, growth(view, latest)?)))?;
-    let (over, rates) = (view.last()?.began.since(view.first()?.began), stream.rates());
+    let (rates, is_between_bursts) = (stream.rates(), stream.is_between_bursts());
+    let growing = views.find_map(|view| Some((view, growth(view, latest, is_between_bursts)?)));
+    let (view, growth) = growing.or_else(|| Some((whole.as_slice(), stuck(latest, rates)?)))?;
+    let over = view.last()?.began.since(view.first()?.began);
     let cause = cap(latest, rates).unwrap_or_else(|| {
         let (name, share) =
             stream.phase_shares().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or(("addBatch", 1.0));
@@ -78,11 +83,21 @@ fn check(run: RunCheck, stream: &Stream) -> Option<Observation> {
     Some(about(run.app, stream, |query| StreamLag { query, growth, over, rates, cause }))
 }
 
-fn growth(batches: &[Batch], latest: &[Batch]) -> Option<Growth> {
+/// A backlog that only the query's own cap keeps from going.
+fn stuck(latest: &[Batch], rates: Rates) -> Option<Growth> {
+    let lag = latest.last()?.lag.filter(|lag| lag.as_f64() > rates.read * LONG_BACKLOG.as_seconds())?;
+    let is_slow = rates.catch_up.is_none_or(|time| time > SLOWEST_CATCH_UP);
+    (is_slow && cap(latest, rates).is_some()).then_some(Growth::Stuck(lag))
+}
+
+fn growth(batches: &[Batch], latest: &[Batch], is_between_bursts: bool) -> Option<Growth> {
     let (first, last) = (batches.first()?, latest.last()?);
     let grows = |measure: fn(&Batch) -> u64| {
         let [early, middle, late] = by_thirds(batches, measure);
-        early < middle && middle < late && late >= early * GROWTH && measure(last) > measure(&latest[1])
+        early < middle
+            && middle < late
+            && late >= early * GROWTH
+            && (is_between_bursts || measure(last) > measure(&latest[1]))
     };
     // Without a cap on its batches, a query reads all there is and reports no lag, however slow it is.
     if let Some(lag) = last.lag.filter(|&lag| lag > Count::ZERO) {
@@ -118,6 +133,9 @@ impl Explain for StreamLag {
                     rate(read)
                 )
             }
+            Growth::Stuck(lag) => {
+                format!("{lag} offsets wait; {} arrive and {} are read", rate(arriving), rate(read))
+            }
             Growth::BatchTime(first, last) => {
                 format!(
                     "batches grew from {first} to {last}; {} arrive and {} are processed",
@@ -132,11 +150,23 @@ impl Explain for StreamLag {
                 format!("{} of the latest batches' time is {name}", percent(*share))
             }
         };
-        format!("{} is falling behind and will not catch up: {sign}; {cause}", self.query)
+        let state = match (self.growth, self.rates.catch_up) {
+            (Growth::Stuck(_), Some(time)) => format!("is behind and will take {time} to catch up"),
+            (Growth::Stuck(_), None) => "is behind and will not catch up".to_owned(),
+            _ => "is falling behind and will not catch up".to_owned(),
+        };
+        format!("{} {state}: {sign}; {cause}", self.query)
     }
 
     fn fix(&self) -> String {
         let fix = match &self.cause {
+            Cause::Cap { needed, .. } if self.rates.processed < self.rates.arriving => {
+                return format!(
+                    "Raise maxOffsetsPerTrigger (or the source's own cap) to {}. That alone may not do, since even while busy it processes only {}: also speed up the sink, or add cores and source partitions.",
+                    needed.0,
+                    rate(self.rates.processed)
+                );
+            }
             Cause::Cap { needed, .. } => {
                 return format!(
                     "The query has time to spare. Raise maxOffsetsPerTrigger (or the source's own cap) to {}, or trigger more often.",

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
 use regex::{Captures, Regex};
 use rusqlite::params;
 use serde_json::{Map, Value, json};
@@ -33,6 +34,7 @@ pub fn format_1(store: &Store) -> anyhow::Result<()> {
     rewrite_column(store, "jobs", "latest", streams)?;
     rewrite_column(store, "outbox", "message", message)?;
     keep_identities_of_watched_logs(store)?;
+    reread_misnamed_runs(store)?;
     // They held the plans of running queries unmasked. Their logs are read again from the start.
     Ok(store.db.execute_batch("DELETE FROM checkpoints")?)
 }
@@ -92,6 +94,25 @@ fn keep_identities_of_watched_logs(store: &Store) -> anyhow::Result<()> {
         let sql = "UPDATE logs SET notes = json_set(notes, '$.identity', json(?))
                    WHERE (source, key) = (SELECT source, key FROM checkpoints WHERE rowid = ?)";
         store.execute(sql, params![Json(identity), row])?;
+    }
+    Ok(())
+}
+
+/// A run whose job is now named otherwise is read again, so that its history and findings follow.
+fn reread_misnamed_runs(store: &Store) -> anyhow::Result<()> {
+    let mut runs: Vec<(String, String)> =
+        store.rows("SELECT job, app_id FROM runs WHERE app_id != ''", [], |row| row.try_into())?;
+    runs.retain(|(job, _)| job.contains("***") || job.contains('?') || mask::name(job).as_str() != job);
+    let ids = AhoCorasick::new(runs.iter().map(|(_, app_id)| app_id))?;
+    for key in
+        store.rows("SELECT key FROM logs WHERE state = 'recorded'", [], |row| row.get::<_, String>(0))?
+    {
+        if ids.is_match(&key) {
+            store.execute(
+                "UPDATE logs SET state = 'waiting', is_backlog = 1 WHERE key = ? AND state = 'recorded'",
+                [key],
+            )?;
+        }
     }
     Ok(())
 }

@@ -25,6 +25,16 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// A name is often a command line. "Bearer", "Basic" and "token" are also words, so what follows must look like a key.
+static ARGUMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"((?i-u:--[a-z0-9_.-]*(?:pass|pwd|secret|token|credential|auth|[a-z][._-]key)[a-z0-9_.-]*)[ =]+|",
+        r#"(?i-u:pass(?:word|wd|phrase)|pwd|authorization|(?:api|access|account|private)[._-]?key)"#,
+        r#"["']? *(?::|->) *(?:Bearer |Basic )?)(?:"[^"]*"|'[^']*'|[^ &;]+)|"#,
+        r"((?-u:\b)(?:Bearer|Basic) |(?i-u:secret|token) *: *)(?:[A-Za-z0-9+/._-]{20,}|[A-Za-z0-9+/._-]*[a-z][0-9]+[A-Za-z][A-Za-z0-9+/._-]*)=*",
+    ))
+});
+
 static KNOWN_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?:AKIA|ASIA)[0-9A-Z]{16}|dapi[0-9a-f]{32}|(?:xox[abpr]-|gh[ps]_)[0-9A-Za-z-]{10,}|",
@@ -49,6 +59,18 @@ pub fn without_credentials(text: &str) -> Cow<'_, str> {
         text = KNOWN_TOKEN.replace_all(&text, MASK).into_owned().into();
     }
     text
+}
+
+/// The same, and the secret arguments of a command line or header.
+pub fn without_secret_arguments(text: &str) -> String {
+    let text = without_credentials(text);
+    let may_have_one = ["--", "Bearer ", "Basic "].iter().any(|clue| text.contains(clue))
+        || (text.contains([':', '>']) && mentions_a_secret(&text));
+    if may_have_one {
+        ARGUMENT.replace_all(&text, format!("${{1}}${{2}}{MASK}")).into_owned()
+    } else {
+        text.into_owned()
+    }
 }
 
 fn letters_of(key: &str) -> String {
@@ -138,6 +160,25 @@ mod tests {
             assert!(!masked.contains("hunter2") && masked.contains(MASK), "{masked}");
         }
         assert_eq!(without_credentials("id AKIAABCDEFGHIJKLMNOP."), "id ‹masked›.");
+    }
+
+    #[test]
+    fn a_name_loses_its_secret_arguments_and_keeps_its_words() {
+        for name in [
+            "etl --token hunter",
+            "etl --db-pass=hunter",
+            "etl --access-key 'a hunter'",
+            "token: hunter2x",
+            "password: hunter",
+            "sync Bearer hunter2x",
+        ] {
+            assert!(!without_secret_arguments(name).contains("hunter"), "{name}");
+        }
+        for name in
+            ["Bearer Bonds", "Basic Q4 Report", "Basic Report2027", "token refresh", "load --key orders"]
+        {
+            assert_eq!(without_secret_arguments(name), name);
+        }
     }
 
     #[test]

@@ -92,7 +92,7 @@ pub fn name(text: &str) -> Masked {
     } else if sql::has_values(text) {
         description(text)
     } else {
-        Masked::new(&without_credentials(text))
+        Masked::new(&credentials::without_secret_arguments(text))
     }
 }
 

@@ -54,6 +54,7 @@ impl<'a> Prose<'a> {
     fn read(&mut self) -> bool {
         while let Some(next) = self.rest.chars().next() {
             let is_sure = match next {
+                _ if self.kept.ends_with(' ') && !next.is_whitespace() && self.announces_data() => false,
                 '\'' | '"' | '`' => self.read_quoted(next),
                 '(' | '[' | '{' => self.read_bracket(next),
                 '=' => self.read_value(1),
@@ -100,7 +101,8 @@ impl<'a> Prose<'a> {
         let said_before = self.kept.to_ascii_lowercase();
         let is_path = (content.starts_with('/') || content.contains(":/"))
             && ["file", "path", "directory"].iter().any(|word| said_before.contains(word));
-        let is_column = quote == '`' && is_identifier(content) && !self.follows_a_secrets_name();
+        let is_column =
+            is_identifier(content) && !self.follows_a_secrets_name() && self.names_code(quote, &said_before);
         // Spark's errors quote the setting that would avoid them.
         let is_setting = content
             .strip_prefix("spark.")
@@ -113,6 +115,61 @@ impl<'a> Prose<'a> {
             push_mask(&mut self.kept);
         }
         true
+    }
+
+    /// Whether the words around a quote say that it is a name from the code.
+    fn names_code(&self, quote: char, said_before: &str) -> bool {
+        const BEFORE: [&str; 12] = [
+            "module named",
+            "import name",
+            "attribute",
+            "keyword argument",
+            "cannot resolve",
+            "relation",
+            "column",
+            "table",
+            "view",
+            "function",
+            "field",
+            "class",
+        ];
+        const AFTER: [&str; 2] = [" object ", " is not defined"];
+        const PYTHON_TYPES: &str = "operand type";
+        let is_said = BEFORE.iter().any(|words| said_before.trim_end().ends_with(words))
+            || AFTER.iter().any(|words| self.rest.starts_with(words))
+            || said_before.contains(PYTHON_TYPES);
+        // Spark puts backticks around names. Others put them around values too.
+        is_said || (quote == '`' && !self.last_words().0.is_some_and(is_word_for_data))
+    }
+
+    /// The latest word and the one before it.
+    fn last_words(&self) -> (Option<&str>, Option<&str>) {
+        let mut words = self.kept.split_whitespace().rev();
+        (words.next(), words.next())
+    }
+
+    /// Whether a message is about to give a value without quotes.
+    fn announces_data(&self) -> bool {
+        let (Some(last), earlier) = self.last_words() else { return false };
+        let is_after = |words: &[&str]| words.iter().any(|word| last.eq_ignore_ascii_case(word));
+        let is_named = (last.ends_with(':') && is_word_for_data(last))
+            || (is_after(&["is", "was"])
+                && earlier.is_some_and(is_word_for_data)
+                && self.rest.starts_with('('))
+            || (is_after(&["key", "entry"])
+                && self.kept.to_ascii_lowercase().contains("duplicate")
+                && !self.rest.starts_with("value"));
+        // After a colon comes a further sentence, or else a value.
+        let clause = self.rest.split([':', '\n']).next().unwrap_or_default();
+        let first = clause.split_whitespace().next().unwrap_or_default().trim_end_matches(['.', ',']);
+        let is_bare = last.ends_with(':')
+            && clause.split_whitespace().count() < 3
+            && clause.len() == self.rest.lines().next().unwrap_or_default().len();
+        let is_plain = first.parse::<i16>().is_ok()
+            || is_class(first)
+            || self.rest.starts_with(['\'', '"', '`', '/'])
+            || self.rest.split(' ').next().is_some_and(|word| word.contains(":/"));
+        self.strictness == Strictness::Message && (is_named || is_bare) && !is_plain
     }
 
     /// A list in brackets is a row or a map.
@@ -188,13 +245,31 @@ fn contractions(text: &str, quote: char) -> usize {
     text.match_indices(quote).filter(is_one).count()
 }
 
+fn is_word_for_data(word: &str) -> bool {
+    const WORDS: [&str; 11] = [
+        "value", "key", "content", "record", "row", "input", "entry", "token", "string", "program", "command",
+    ];
+    WORDS.iter().any(|known| word.trim_end_matches(':').eq_ignore_ascii_case(known))
+}
+
+fn is_class(word: &str) -> bool {
+    let has_package =
+        ["org.", "com.", "io.", "java.", "scala.", "net."].iter().any(|start| word.starts_with(start));
+    is_identifier(word) && (has_package || word.ends_with("Exception") || word.ends_with("Error"))
+}
+
 fn is_date(word: &str) -> bool {
     chrono::NaiveDate::parse_from_str(word, "%Y-%m-%d").is_ok()
 }
 
 fn is_harmless(word: &str, strictness: Strictness) -> bool {
-    if word == MASK || (strictness == Strictness::Label && is_date(word)) {
+    if word == MASK || is_class(word) || (strictness == Strictness::Label && is_date(word)) {
         return true;
+    }
+    // An option such as `-psecret` carries its value.
+    if word.len() > 2 && word.strip_prefix('-').is_some_and(|option| option.starts_with(char::is_alphabetic))
+    {
+        return false;
     }
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let has_plain_characters = word.chars().all(|c| c.is_alphanumeric() || "_.$-'/:#%*&+|~!?".contains(c));
@@ -229,6 +304,13 @@ mod tests {
             "[CAST_INVALID_INPUT] Use `try_cast` to cast \"STRING\" to \"INT\".",
             "Path does not exist: s3://bucket/orders/dt=2026-12-21.",
             "If necessary set \"spark.sql.ansi.enabled\" to \"false\" to bypass this error.",
+            "No module named 'shop.utils'",
+            "'NoneType' object has no attribute 'lower'",
+            "name 'total' is not defined",
+            "unsupported operand type(s) for +: 'int' and 'str'",
+            "Class org.apache.hadoop.fs.s3a.S3AFileSystem not found",
+            "relation \"orders\" does not exist",
+            "Container from a bad node. Exit status: 137",
             "Executor heartbeat timed out after 130000 ms",
         ] {
             assert_eq!(mask(text, Strictness::Message), text);
@@ -274,6 +356,16 @@ mod tests {
                     mask(text, strictness)
                 );
             }
+        }
+        for text in [
+            "Cannot run program: mysql -uroot -phunter",
+            "The duplicate key value is (hunter).",
+            "Duplicate map key hunter was found",
+            "key not found: hunter",
+            "Parsed content: a b c hunter,Smith,London",
+            "bad value `hunter`",
+        ] {
+            assert!(!mask(text, Strictness::Message).contains("hunter"), "{text}");
         }
         assert_eq!(
             mask("Bad key hunter2 for 4111111111111111", Strictness::Message),
