@@ -165,7 +165,10 @@ def job() -> Json:
         ),
         across_runs("Duration", "Is the job getting slower? Each step is a run.", "s", "duration_seconds"),
         across_runs(
-            "Core time", "Is the job getting costlier? Executor cores times the time they were held.", "s", "core_seconds"
+            "Core time",
+            "Is the job getting costlier? Executor cores times the time they were held.",
+            "s",
+            "core_seconds",
         ),
         across_runs("Input", "Is more data the reason? Bytes read in each run.", "bytes", "input_bytes"),
         across_runs(

@@ -1,7 +1,5 @@
 //! How far a log has been read, and whether it is still the same log.
 
-use std::io::Read;
-
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
@@ -31,7 +29,9 @@ impl Bookmark {
 
     /// Remembers enough of the part to notice if it is overwritten.
     pub fn seal(&mut self, log: &Log) -> Result<(), SourceError> {
-        if let Some(part) = self.part_in(log).filter(|part| part.file.size.0 > 0) {
+        // A numbered part is named after its application, so no other would write it. That is not worth requests.
+        let is_worth_it = !log.storage.is_remote() || log.files.is_single() || self.is_renamed_on_rolling;
+        if let Some(part) = self.part_in(log).filter(|part| part.file.size.0 > 0 && is_worth_it) {
             self.seal = Some((part.file.size.0, hash_of_ends(log, part, part.file.size.0)?));
         }
         Ok(())
@@ -82,13 +82,7 @@ impl Bookmark {
 }
 
 fn hash_of_ends(log: &Log, part: &Part, size: u64) -> Result<Fingerprint, SourceError> {
-    let mut ends = Vec::new();
-    let tail_start = size.saturating_sub(TAIL_LENGTH);
-    for (offset, length) in [(0, size.min(HEAD_LENGTH)), (tail_start, size - tail_start)] {
-        let mut outcome = Ok(0);
-        log.storage
-            .read(&part.file, offset, &mut |bytes| outcome = bytes.take(length).read_to_end(&mut ends))?;
-        outcome.map_err(SourceError::unavailable)?;
-    }
-    Ok(Fingerprint(XxHash3_64::oneshot(&ends)))
+    let (head, tail) = (0..size.min(HEAD_LENGTH), size.saturating_sub(TAIL_LENGTH)..size);
+    let ends = [log.storage.read_range(&part.file, head)?, log.storage.read_range(&part.file, tail)?];
+    Ok(Fingerprint(XxHash3_64::oneshot(&ends.concat())))
 }

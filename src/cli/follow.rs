@@ -102,7 +102,9 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
         let look = find(&feeds, followed.as_ref()).map_err(AnalysisError::from).and_then(|found| {
             let Some((feed, entry)) = found else { return Ok(None) };
             let has_changed = followed.as_ref().is_none_or(|before| before.version != entry.version);
-            let is_quiet = Timestamp::now().since(entry.modified) >= args.quiet_after.into();
+            // Spark makes a rolled log's folder a moment before its first file, and until then it has no time.
+            let is_quiet = entry.modified > Timestamp(0)
+                && Timestamp::now().since(entry.modified) >= args.quiet_after.into();
             let log = feed.source.open(&entry)?.pop().ok_or(AnalysisError::NotALog("it is empty".into()))?;
             if has_changed {
                 reading.catch_up(&log, reader)?;

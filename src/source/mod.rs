@@ -9,6 +9,7 @@ mod local;
 mod settings;
 
 use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -60,6 +61,20 @@ pub type Consume<'a> = &'a mut dyn FnMut(&mut dyn Read);
 pub trait Storage: Send + Sync {
     /// Lends `consume` the file's bytes from `offset` on.
     fn read(&self, file: &File, offset: u64, consume: Consume) -> Result<(), SourceError>;
+
+    /// Fetches these bytes of the file, and no others.
+    fn read_range(&self, file: &File, range: Range<u64>) -> Result<Vec<u8>, SourceError> {
+        let (mut content, mut outcome) = (Vec::new(), Ok(0));
+        self.read(file, range.start, &mut |bytes| {
+            outcome = bytes.take(range.end - range.start).read_to_end(&mut content)
+        })?;
+        outcome.map(|_| content).map_err(SourceError::unavailable)
+    }
+
+    /// Whether each read is a request that someone pays for.
+    fn is_remote(&self) -> bool {
+        false
+    }
 }
 
 /// A storage with folders.

@@ -187,6 +187,16 @@ fn follow_prints_events_as_they_come_and_exits_with_the_application() {
 }
 
 #[test]
+fn follow_waits_for_the_first_file_of_a_rolled_log() {
+    let home = Home::new();
+    home.write("logs/eventlog_v2_a/appstatus_a.inprogress", "");
+    let child = home.command("follow logs").spawn().unwrap();
+    std::thread::sleep(Duration::from_millis(500));
+    home.write("logs/eventlog_v2_a/events_1_a", Log::skewed("orders", 0).text());
+    assert_eq!(child.wait_with_output().unwrap().status.code(), Some(1));
+}
+
+#[test]
 fn a_lull_between_bursts_is_no_recovery_and_a_capped_backlog_is_no_health() {
     let lag_after =
         |batch: i64| batch / 20 * 30_000 + (batch % 20).min(10) * 4000 - (batch % 20 - 10).max(0) * 1000;

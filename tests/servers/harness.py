@@ -105,6 +105,29 @@ def spark_home(release):
     return next((TOOLS / f"spark-{release}").glob("lib/python*/site-packages/pyspark"))
 
 
+def spark_submit(home, logs, *arguments):
+    spark = spark_home("4")
+    settings = {
+        "eventLog.enabled": "true",
+        "eventLog.dir": logs.as_uri(),
+        "driver.host": "127.0.0.1",
+        "driver.bindAddress": "127.0.0.1",
+        "ui.enabled": "false",
+        "local.dir": home,
+    }
+    command = [spark / "bin/spark-submit"]
+    command += [word for key, value in settings.items() for word in ("--conf", f"spark.{key}={value}")]
+    env = {
+        **os.environ,
+        "SPARK_HOME": str(spark),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+        "SPARK_USER": "etl",
+        "PYSPARK_PYTHON": str(TOOLS / "spark-4/bin/python"),
+    }
+    return running([*command, *arguments], cwd=home, env=env)
+
+
 @contextlib.contextmanager
 def history_server(logs, release="4", port=None):
     """Yields the address of a History Server of Spark "3.5" or "4". It lists its logs gradually."""

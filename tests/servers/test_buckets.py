@@ -485,3 +485,21 @@ def test_a_wrong_key_a_missing_bucket_and_an_empty_prefix_are_told_apart(minio, 
     assert "SignatureDoesNotMatch" in error("s3://logs/spark", AWS_SECRET_ACCESS_KEY="other")
     assert "s3://absent does not exist" in error("s3://absent/spark")
     assert "no event log" in error("s3://logs/absent")
+
+
+def test_an_overwritten_log_is_noticed_from_a_few_of_its_bytes(minio, proxy, tmp_path):
+    _, text = plain("sensor")
+    first, second, *_ = split(text, 4)
+    minio.create("overwritten", {"app.inprogress": first})
+
+    def poll_after(content):
+        minio.put("overwritten", {"app.inprogress": content})
+        metrics = poll(tmp_path, "--log-dir", "s3://overwritten", **proxy.env)
+        return metrics, sum(request.bytes_sent for request in proxy.take_requests() if not request.is_listing)
+
+    poll_after(first)
+    assert poll_after(first + second)[1] < len(second) + 10_000
+    metrics, _ = poll_after(
+        (first + second).replace(b"sensor-stream", b"second-stream").replace(b"local-1", b"local-2")
+    )
+    assert "second-stream" in metrics

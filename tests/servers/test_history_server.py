@@ -264,7 +264,8 @@ def test_attempts_and_a_rolled_log_that_is_still_being_written(tmp_path):
         renamed = f'"App ID":"application_1_0001","App Attempt ID":"{attempt}"'
         (logs / f"application_1_0001_{attempt}").write_text(text.decode().replace(f'"App ID":"{app_id}"', renamed))
 
-    with history_server(logs) as server, serve(tmp_path, "--history-server", server) as url:
+    # The sample's events are old, so by default it would count as dead.
+    with history_server(logs) as server, serve(tmp_path, "--history-server", server, "--quiet-after", "100y") as url:
         until(lambda: total(scrape(url), "ignis_stream_running") == 1, "the running query")
         until(lambda: total(scrape(url), "ignis_job_findings") >= 2, "both attempts")
         (rolled / f"events_2_{stream_id}").write_bytes(b"".join(lines[len(lines) // 2 :]))

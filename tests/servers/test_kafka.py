@@ -1,13 +1,12 @@
 """Three real streaming queries on a real Kafka: one keeps up, one falls behind, and one works off a backlog."""
 
 import contextlib
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import TOOLS, free_port, reports, running, spark_home, until
+from harness import TOOLS, free_port, reports, running, spark_submit, until
 
 JOB = Path(__file__).parent / "streaming"
 # For each topic. A trigger of `capped` reads half of this, and one of `backlog` five times this.
@@ -55,26 +54,8 @@ def feeding(home, broker):
 
 
 def submit(home, logs, broker):
-    spark = spark_home("4")
-    settings = {
-        "eventLog.enabled": "true",
-        "eventLog.dir": logs.as_uri(),
-        "driver.host": "127.0.0.1",
-        "driver.bindAddress": "127.0.0.1",
-        "ui.enabled": "false",
-        "local.dir": home,
-    }
-    command = [spark / "bin/spark-submit", "--master", "local[3]", "--jars", TOOLS / "spark-4-kafka/jars/*.jar"]
-    command += [word for key, value in settings.items() for word in ("--conf", f"spark.{key}={value}")]
-    env = {
-        **os.environ,
-        "SPARK_HOME": str(spark),
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
-        "SPARK_USER": "etl",
-        "PYSPARK_PYTHON": str(TOOLS / "spark-4/bin/python"),
-    }
-    return running([*command, JOB / "three_queries.py", broker, ROWS_PER_SECOND], cwd=home, env=env)
+    flags = ["--master", "local[3]", "--jars", TOOLS / "spark-4-kafka/jars/*.jar"]
+    return spark_submit(home, logs, *flags, JOB / "three_queries.py", broker, ROWS_PER_SECOND)
 
 
 @pytest.fixture(scope="module")

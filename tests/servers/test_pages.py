@@ -19,7 +19,9 @@ JOBS = {
     "sensor-stream": "sensor-averages",
     "daily-report": "No issues",
 }
-NAME, STAGE, EXCEPTION = (f'"></title><img src=x class=injected onerror=alert()>{word}&amp;' for word in "ABC")
+NAME = '"></title><img src=x class=injected onerror=alert()>A&amp;'
+# What is quoted or assigned would be masked in these two.
+STAGE, EXCEPTION = (f"<injected>{word}&amp; and more" for word in "BC")
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +124,7 @@ def write_log_with_markup(home):
 
 
 def assert_shown_as_text(browser, *markup):
-    assert browser.find_elements(By.CSS_SELECTOR, ".injected") == []
+    assert browser.find_elements(By.CSS_SELECTOR, ".injected, injected") == []
     shown = browser.execute_script("return document.body.textContent")
     assert [piece for piece in markup if piece not in shown] == []
 

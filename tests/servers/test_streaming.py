@@ -1,7 +1,6 @@
 """A real streaming query that falls behind, watched by `ignis serve` and tailed by `ignis follow`."""
 
 import json
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -9,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import BINARY, TOOLS, environment, reports, running, serve, spark_home, until
+from harness import BINARY, environment, reports, running, serve, spark_home, spark_submit, until
 from outcomes import analyzed, assert_well_formed, scrape, series, total
 
 JOB = Path(__file__).parent / "streaming"
@@ -24,24 +23,7 @@ def submit(home, logs):
     """Runs the job with Spark 4's defaults for event logs: rolled, and compressed with zstd."""
     spark = spark_home("4")
     subprocess.run(["javac", "-proc:none", "-cp", f"{spark}/jars/*", "-d", home, JOB / "RowsChecked.java"], check=True)
-    settings = {
-        "eventLog.enabled": "true",
-        "eventLog.dir": logs.as_uri(),
-        "driver.host": "127.0.0.1",
-        "driver.bindAddress": "127.0.0.1",
-        "ui.enabled": "false",
-        "local.dir": home,
-    }
-    command = [spark / "bin/spark-submit", "--master", "local[1]", "--driver-class-path", home]
-    command += [word for key, value in settings.items() for word in ("--conf", f"spark.{key}={value}")]
-    env = {
-        **os.environ,
-        "SPARK_HOME": str(spark),
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
-        "PYSPARK_PYTHON": str(TOOLS / "spark-4/bin/python"),
-    }
-    return running([*command, JOB / "slow_sink.py"], cwd=home, env=env)
+    return spark_submit(home, logs, "--master", "local[1]", "--driver-class-path", home, JOB / "slow_sink.py")
 
 
 @pytest.fixture(scope="module")

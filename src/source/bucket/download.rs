@@ -30,13 +30,7 @@ impl<'a> Download<'a> {
     pub fn start(store: &'a dyn ObjectStore, path: Path, offset: u64) -> Result<Self, SourceError> {
         let body = futures::stream::empty().boxed();
         let mut download = Self { store, path, e_tag: None, offset, size: 0, body, received: Bytes::new() };
-        download.request().map_err(|error| match error {
-            Error::NotFound { .. } => SourceError::BadLog("it has gone since it was listed".into()),
-            _ if is_archived(&error) => SourceError::Archived,
-            Error::Unauthenticated { .. } => SourceError::Down(brief(&error)),
-            Error::PermissionDenied { .. } => SourceError::Forbidden(brief(&error)),
-            _ => SourceError::unavailable(brief(&error)),
-        })?;
+        download.request().map_err(source_error)?;
         Ok(download)
     }
 
@@ -47,6 +41,16 @@ impl<'a> Download<'a> {
         (self.e_tag, self.size) = (response.meta.e_tag.clone(), response.meta.size);
         self.body = response.into_stream();
         Ok(())
+    }
+}
+
+pub fn source_error(error: Error) -> SourceError {
+    match error {
+        Error::NotFound { .. } => SourceError::BadLog("it has gone since it was listed".into()),
+        _ if is_archived(&error) => SourceError::Archived,
+        Error::Unauthenticated { .. } => SourceError::Down(brief(&error)),
+        Error::PermissionDenied { .. } => SourceError::Forbidden(brief(&error)),
+        _ => SourceError::unavailable(brief(&error)),
     }
 }
 

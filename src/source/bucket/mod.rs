@@ -8,6 +8,7 @@ mod gcp;
 mod listing;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
@@ -174,17 +175,33 @@ impl Tree for Bucket {
     }
 }
 
+impl Bucket {
+    fn listed_store(&self) -> Result<&dyn ObjectStore, SourceError> {
+        self.store
+            .get()
+            .map(|store| &**store)
+            .ok_or_else(|| SourceError::Down("the bucket has not been listed".into()))
+    }
+}
+
 impl Storage for Bucket {
     fn read(&self, file: &File, offset: u64, consume: Consume) -> Result<(), SourceError> {
-        let store =
-            self.store.get().ok_or_else(|| SourceError::Down("the bucket has not been listed".into()))?;
         // A range that starts at the end is an error to a bucket.
         if offset >= file.size.0 {
             consume(&mut std::io::empty());
         } else {
-            consume(&mut download::Download::start(&**store, path_of(&file.path)?, offset)?);
+            consume(&mut download::Download::start(self.listed_store()?, path_of(&file.path)?, offset)?);
         }
         Ok(())
+    }
+
+    fn read_range(&self, file: &File, range: Range<u64>) -> Result<Vec<u8>, SourceError> {
+        let content = RUNTIME.block_on(self.listed_store()?.get_range(&path_of(&file.path)?, range));
+        content.map(Vec::from).map_err(download::source_error)
+    }
+
+    fn is_remote(&self) -> bool {
+        true
     }
 }
 
