@@ -29,7 +29,7 @@ const OF_RUN: [Measure<LatestRun>; 12] = [
     (
         (
             "job_last_run_skew_ratio",
-            "The worst ratio of longest to usual task among the weighty stages of the job's latest run.",
+            "The worst ratio of longest to usual task among the long stages of the job's latest run.",
         ),
         |run| run.skew_ratio,
     ),

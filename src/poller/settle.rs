@@ -148,7 +148,7 @@ impl Settler<'_> {
             self.store.save_finding(key, state, time.filter(|_| update.has_turned))?;
             let Some(time) = time else { continue };
             for (channel, news) in &update.news {
-                // Back before anyone heard that it had gone: to them it never did, unless a run failed of it.
+                // It returned before its resolution was sent, so send neither. A failure is always sent.
                 let is_back = news.change == Change::New
                     && state.relapses > 0
                     && self.store.withdraw_resolution(channel, news)?;

@@ -210,7 +210,7 @@ impl<'a> Prose<'a> {
         let before = self.kept.split_whitespace().next_back().unwrap_or_default();
         let introduces_a_secret =
             (before.ends_with(':') || before.starts_with("--")) && mentions_a_secret(before);
-        if introduces_a_secret || before == "Bearer" || word.contains(['‘', '“', '«']) {
+        if introduces_a_secret || before == "Bearer" || word.contains(['‘', '“', '«', '「', '『']) {
             return false;
         }
         self.take(word.len());
@@ -272,13 +272,16 @@ fn is_harmless(word: &str, strictness: Strictness) -> bool {
         return false;
     }
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
-    let has_plain_characters = word.chars().all(|c| c.is_alphanumeric() || "_.$-'/:#%*&+|~!?".contains(c));
+    let has_plain_characters =
+        word.chars().all(|c| c.is_alphanumeric() || "_.$-'/:#%*&+|~!?、，。".contains(c));
     let is_plain_part = |part: &str| {
         let has_digits = part.contains(|c: char| c.is_ascii_digit());
         let unit = part.trim_start_matches(|c: char| c.is_ascii_digit());
         let is_quantity = unit.len() <= 3 && !unit.contains(|c: char| c.is_ascii_digit());
         let is_class = part.ends_with("Exception") || part.ends_with("Error");
-        let is_key = part.len() > LONGEST_WORD && (has_digits || !part.contains(char::is_lowercase));
+        let is_key = part.is_ascii()
+            && part.len() > LONGEST_WORD
+            && (has_digits || !part.contains(char::is_lowercase));
         // Such as `s3` and `h2`.
         let is_abbreviation = part.len() <= 3;
         is_class
@@ -317,6 +320,8 @@ mod tests {
         }
         let label = "Load orders_v2, step=3, for 2026-12-21";
         assert_eq!(mask(label, Strictness::Label), label);
+        let unspaced = "注文を集計して、保存する";
+        assert_eq!(mask(unspaced, Strictness::Label), unspaced);
     }
 
     #[test]
