@@ -28,6 +28,9 @@ pub enum AnalysisError {
     Refused(String),
     #[error("not a Spark event log: {0}")]
     NotALog(String),
+    /// A file that is named like a log, beside sound ones.
+    #[error("{0} in it is not a Spark event log: {1}")]
+    BadEntry(String, String),
 }
 
 pub type Observer<'a> = &'a (dyn Fn(ProgressEvent) + Sync);
@@ -65,7 +68,13 @@ impl Reader<'_> {
         let is_clutter = |log: &Log, read: &Result<_, _>| {
             has_a_log && !log.files.is_named_like_a_log() && matches!(read, Err(AnalysisError::NotALog(_)))
         };
-        all.into_iter().filter(|(log, read)| !is_clutter(log, read)).map(|(_, read)| read).collect()
+        let named = |(log, read): (&Log, Result<_, _>)| match read {
+            Err(AnalysisError::NotALog(why)) if has_a_log => {
+                Err(AnalysisError::BadEntry(one_line(log.files.parts.first().map_or("", Part::name)), why))
+            }
+            read => read,
+        };
+        all.into_iter().filter(|(log, read)| !is_clutter(log, read)).map(named).collect()
     }
 }
 

@@ -15,12 +15,12 @@ use crate::analysis::{AnalysisError, Profile, Report};
 use crate::render::html::RunPage;
 use crate::render::{self, log_lines};
 use crate::rules::Severity;
-use crate::source::Folder;
+use crate::source::{Folder, application_of_page};
 use crate::units::Timestamp;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Event logs: files, directories, zips, bucket URLs, or - for standard input
+    /// Event logs: files, directories, archives, bucket URLs, pages of a History Server, or - for standard input
     #[arg(value_name = "LOG", required_unless_present_any = ["app", "app_name"])]
     logs: Vec<String>,
     /// How to print the report; `log` goes to standard error
@@ -146,8 +146,15 @@ pub fn run(args: Args, config: &Config) -> anyhow::Result<Exit> {
 /// A location that cannot be listed does not stop the others.
 fn find_inputs(args: &Args, config: &Config) -> anyhow::Result<(Vec<Input>, Exit)> {
     let (mut inputs, mut exit) = (Vec::new(), Exit::Done);
+    let in_server = |address: &str, app: Option<&str>, name: Option<&str>| {
+        Input::in_server(args.login.server(address, config)?.build()?, app, name, args.wait)
+    };
     for location in &args.logs {
-        match Input::at(location, &args.login, config) {
+        let found = match application_of_page(location) {
+            Some(app) => in_server(location, Some(&app), None),
+            None => Input::at(location, &args.login, config),
+        };
+        match found {
             Ok(found) => inputs.extend(found),
             Err(error) => exit = super::failed(&error),
         }
@@ -155,12 +162,7 @@ fn find_inputs(args: &Args, config: &Config) -> anyhow::Result<(Vec<Input>, Exit
     if args.app.is_some() || args.app_name.is_some() {
         let address =
             args.history_server.as_deref().context("--app and --app-name need --history-server URL")?;
-        inputs.extend(Input::in_server(
-            args.login.server(address, config)?.build()?,
-            args.app.as_deref(),
-            args.app_name.as_deref(),
-            args.wait,
-        )?);
+        inputs.extend(in_server(address, args.app.as_deref(), args.app_name.as_deref())?);
     }
     Ok((inputs, exit))
 }

@@ -72,12 +72,13 @@ impl Hook {
                 request.header(name, value.reveal().map_err(|error| refused(error, Refusal::OfChannel))?);
         }
         let response = request.send().map_err(unreachable)?;
-        let status = response.status();
+        let (status, pause) = (response.status(), http::retry_after(&response));
+        let reply = std::io::read_to_string(response.take(LONGEST_REPLY)).unwrap_or_default();
+        let status = status_within(&reply).filter(|_| status.is_success()).unwrap_or(status);
         if status.is_success() {
             return Ok(());
         }
-        let pause = http::retry_after(&response);
-        let code = error_code(response).filter(|code| !url.as_str().contains(code.as_str()));
+        let code = error_code(&reply).filter(|code| !url.as_str().contains(code.as_str()));
         let kind = match status.as_u16() {
             _ if http::is_transient(status) => Refusal::ForNow(pause),
             // Teams answers 400 for a workflow that is switched off, too.
@@ -98,10 +99,15 @@ impl Hook {
     }
 }
 
+/// A Teams connector answers 200 even when it refuses, and gives the true status in words.
+fn status_within(reply: &str) -> Option<reqwest::StatusCode> {
+    let (_, rest) = reply.split_once("Microsoft Teams endpoint returned HTTP error ")?;
+    rest.get(..3)?.parse().ok()
+}
+
 /// Slack explains itself in one word, and Teams in one field. The rest of a reply may echo the address.
-fn error_code(response: reqwest::blocking::Response) -> Option<String> {
-    let reply = std::io::read_to_string(response.take(LONGEST_REPLY)).ok()?;
-    let json: serde_json::Value = serde_json::from_str(&reply).unwrap_or_default();
+fn error_code(reply: &str) -> Option<String> {
+    let json: serde_json::Value = serde_json::from_str(reply).unwrap_or_default();
     let code = json["error"]["code"].as_str().unwrap_or(reply.trim());
     let is_word =
         (1..=64).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');

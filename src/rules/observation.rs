@@ -33,6 +33,11 @@ pub trait Explain {
         None
     }
 
+    /// Whether its occurrences at many places, on one host or on all, have a single cause.
+    fn has_one_cause_everywhere(&self) -> bool {
+        false
+    }
+
     fn failure(&self) -> Option<&Failure> {
         None
     }

@@ -41,7 +41,9 @@ impl Folder {
                  or copy the logs first: databricks fs cp -r dbfs:/PATH DIR"
             ),
             Some("http" | "https") => {
-                bail!("that is a web address; for a History Server use --history-server URL")
+                bail!(
+                    "that is a web address; for a History Server use --history-server URL, and with analyze also --app ID"
+                )
             }
             Some(_) => {
                 let (bucket, path) = Bucket::parse(location, settings)?;

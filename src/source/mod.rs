@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use archive::unpack;
 pub use folder::Folder;
-pub use history_server::{HistoryServer, RunLink, Wanted};
+pub use history_server::{HistoryServer, RunLink, Wanted, application_of_page};
 pub use layout::{LogFiles, Part};
 pub use local::{stdin, write_atomically};
 pub use settings::{Feed, SourceSettings};

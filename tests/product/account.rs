@@ -278,3 +278,19 @@ fn executors_that_never_come_are_waited_for() {
     assert_has(on_one_of("50")["findings"][0]["message"].to_string(), "never came");
     assert_eq!(on_one_of("1")["finding_count"], 0);
 }
+
+#[test]
+fn a_host_that_is_slow_in_every_stage_is_one_finding() {
+    let tasks = Task { host: "worker-9", ..Task::new(200_000, 1000) }.after(7);
+    let log =
+        (0..8).fold(Log::new("job", 0), |log, line| log.stage(&format!("save at job.py:{line}"), &tasks));
+    let report = report(&log.end());
+    assert_eq!((rules_of(&report), &report["findings"][0]["count"]), (vec!["straggler"], &json!(8)));
+    assert_has(report["findings"][0]["recommendation"].to_string(), "All of them were on worker-9");
+}
+
+#[test]
+fn one_long_stall_of_the_driver_is_a_finding_even_in_a_run_of_hours() {
+    let work = |log: Log| log.stage("a", &vec![Task::new(3_600_000, 1); 4]);
+    assert_eq!(rules_of(&report(&work(work(Log::new("job", 0)).wait(1_200_000)).end())), ["idle-executors"]);
+}

@@ -203,3 +203,11 @@ KeyError: 'amount'";
     let report = Home::new().report_of(Log::failed("job", 0, traceback).text());
     assert_has(report["findings"][0]["message"].to_string(), "KeyError at job.py:12: amount");
 }
+
+#[test]
+fn a_preemption_that_cost_next_to_nothing_is_only_info() {
+    let lost = Task::new(1000, 0)
+        .ending(json!({ "Reason": "ExecutorLostFailure", "Loss Reason": "Container c was preempted." }));
+    let tasks = [vec![lost], vec![Task::new(60_000, 1); 100]].concat();
+    assert_eq!(first_finding(Log::new("job", 0).stage("a", &tasks))["severity"], "info");
+}

@@ -36,6 +36,18 @@ fn poll_and_analyze_read_the_same_archives() {
 }
 
 #[test]
+fn a_broken_log_in_an_archive_is_named_and_stops_no_other() {
+    let home = Home::new();
+    home.write(
+        "logs.zip",
+        zip(&[("app-1", Log::healthy("orders", 0).text().as_bytes()), ("app-2", b"garbage")]),
+    );
+    let ran = home.run("analyze logs.zip").exits(2);
+    assert_has(ran.stderr, "app-2 in it is not a Spark event log");
+    assert_has(ran.stdout, "orders");
+}
+
+#[test]
 fn what_databricks_writes_beside_its_logs_is_no_failed_run() {
     let home = Home::new();
     home.write("logs/0101-abc/eventlog/0101-abc_10_0_0_1/77/eventlog", Log::healthy("orders", 0).text());
@@ -112,6 +124,8 @@ fn a_rule_of_another_release_is_passed_on() {
 fn any_pasted_page_of_an_application_finds_it() {
     let log = Log { id: "spark-0f3a9c1d2b4e4f6a8c7d5e3f1a2b3c4d".into(), ..Log::skewed("orders", 0) };
     let server = HistoryServer::new([log.clone()]);
+    let pasted = format!("{}/history/{}/jobs/", server.server.url, log.id);
+    assert_eq!(rules_of(&Home::new().report(&pasted)), ["data-skew"]);
     for page in ["", "/", "/jobs/", "/stages/stage/?id=1&attempt=0", "/SQL/execution/?id=3"] {
         assert_eq!(
             rules_of(&Home::new().report(&format!(

@@ -137,3 +137,12 @@ fn a_flood_of_findings_is_summarised_at_once() {
     let [message] = &slack.take()[..] else { panic!("not one message") };
     assert_has(&message.body, "81 new data-skew");
 }
+
+#[test]
+fn a_refusal_within_an_answer_of_200_is_no_delivery() {
+    let teams =
+        Server::new(|_| Reply::ok("Microsoft Teams endpoint returned HTTP error 429 with ContextId x"));
+    let fleet = Fleet::new(&format!("channel.team.teams.url = '{}'", teams.url));
+    fleet.add(FAILED, "orders");
+    assert_eq!(metric(&fleet.home.poll_logs(), "ignis_notifications_waiting", "team"), Some(1.0));
+}

@@ -1,6 +1,8 @@
 //! Runs the rules on each piece of work as it ends, and keeps a bounded tally of what they find.
 
+mod case;
 mod claims;
+mod folding;
 mod links;
 mod tally;
 mod verdict;

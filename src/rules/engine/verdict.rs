@@ -4,21 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::case::{Case, Floor};
 use super::claims::Books;
+use super::folding::{by_kind, fold, fold_cheap, fold_common_causes};
 use super::tally::Entry;
 use super::{Judge, links, wording};
-use crate::model::{Application, Cost, Exhibit, Ledger};
-use crate::rules::{
-    Check, Finding, Observation, RuleId, RuleSettings, RunCheck, Severity, Thresholds, Worth,
-};
+use crate::model::{Application, Exhibit, Ledger};
+use crate::rules::{Check, Finding, Observation, RuleId, RuleSettings, RunCheck};
 use crate::text::Fingerprint;
 use crate::units::{Count, Millis, Timestamp};
 
-/// However often it repeats, a delay shorter than this is within the noise of scheduling.
-const NOISE: Millis = Millis::seconds(1);
-/// Beyond this many cheap findings of one rule, they are reported as one.
-const CHEAP_LISTED: usize = 3;
-const MINOR_SHARES_IN_SUM: f64 = 3.0;
 const MINOR_KEPT: usize = 100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,66 +33,6 @@ pub struct Verdict {
     pub left_out: (Count, Millis),
     pub exhibits: Vec<Exhibit>,
     pub worst_skew_ratio: f64,
-}
-
-/// A fault with all its occurrences, and its symptoms.
-pub struct Case {
-    pub entry: Entry,
-    pub symptoms: Vec<Entry>,
-    /// It stands for cheap faults at several places.
-    pub is_folded: bool,
-}
-
-impl Case {
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        std::iter::once(&self.entry).chain(&self.symptoms)
-    }
-}
-
-/// The cost from which a fault is worth a fix.
-#[derive(Clone, Copy)]
-pub struct Floor {
-    time: Millis,
-    /// Of the run, for minor faults of one kind together.
-    share_in_sum: f64,
-    whole: Cost,
-}
-
-impl Floor {
-    fn new(whole: Cost, thresholds: &Thresholds) -> Self {
-        let time =
-            whole.wall().times(thresholds.minor_share).min(Millis::from_seconds(thresholds.minor_seconds));
-        Self { time, share_in_sum: thresholds.minor_share * MINOR_SHARES_IN_SUM, whole }
-    }
-
-    /// Core time counts as the time for which the run's usual cores would be held.
-    fn length_of(self, cost: Cost) -> Millis {
-        self.whole.wall().times(cost.share_of(self.whole))
-    }
-
-    pub fn is_cheap(self, entry: &Entry) -> bool {
-        let length = self.length_of(entry.alone);
-        // A user who sets no floor wants to see everything.
-        let least = |least: Millis| if self.time == Millis::ZERO { Millis::ZERO } else { least };
-        match entry.costliest.fault.explain().worth() {
-            Worth::InSum(sum) => length < self.time.max(least(sum)),
-            _ => length < self.time || self.length_of(entry.alone_once) < NOISE.min(self.time),
-        }
-    }
-
-    /// A fault at many places is minor at each, however much of the run it takes.
-    fn add_up<'a>(self, minor: impl Iterator<Item = &'a Entry>) -> bool {
-        let felt: Vec<Cost> = minor
-            .filter(|entry| self.length_of(entry.alone_once) >= NOISE)
-            .map(|entry| entry.alone)
-            .collect();
-        felt.len() > CHEAP_LISTED && felt.into_iter().sum::<Cost>().share_of(self.whole) > self.share_in_sum
-    }
-
-    pub fn is_minor(self, entry: &Entry) -> bool {
-        !matches!(entry.costliest.fault.explain().worth(), Worth::Always | Worth::InfoUnlessCostly)
-            && self.is_cheap(entry)
-    }
 }
 
 impl Judge {
@@ -221,8 +156,9 @@ fn gather(mut entries: Vec<Entry>, floor: Floor) -> (Vec<Case>, Vec<Case>) {
         let symptoms = merge(symptoms.remove(&entry.key).unwrap_or_default()).into_values().collect();
         Case { entry, symptoms, is_folded: false }
     });
-    let (mut reported, cheap): (Vec<_>, Vec<_>) =
-        cases.partition(|case| !floor.is_minor(&case.entry) || !case.symptoms.is_empty());
+    let (mut reported, cheap): (Vec<_>, Vec<_>) = fold_common_causes(cases.collect(), floor)
+        .into_iter()
+        .partition(|case| !floor.is_minor(&case.entry) || !case.symptoms.is_empty());
     let mut minor = Vec::new();
     for alike in by_kind(cheap) {
         if floor.add_up(alike.iter().map(|case| &case.entry)) {
@@ -232,41 +168,4 @@ fn gather(mut entries: Vec<Entry>, floor: Floor) -> (Vec<Case>, Vec<Case>) {
         }
     }
     (reported, minor)
-}
-
-fn by_kind(cases: Vec<Case>) -> impl Iterator<Item = Vec<Case>> {
-    let mut by_kind: BTreeMap<(&RuleId, String), Vec<Case>> = BTreeMap::new();
-    for case in cases {
-        let fault = &case.entry.costliest.fault;
-        by_kind.entry((&fault.rule().id, fault.explain().kind().to_owned())).or_default().push(case);
-    }
-    by_kind.into_values()
-}
-
-fn fold(alike: Vec<Case>) -> Option<Case> {
-    alike.into_iter().reduce(|mut all, case| {
-        all.entry.add(case.entry);
-        all.symptoms.extend(case.symptoms);
-        Case { is_folded: true, ..all }
-    })
-}
-
-/// Some rules fire whatever the cost. A long job would list dozens of these, and bury the rest.
-fn fold_cheap(cases: Vec<Case>, floor: Floor) -> Vec<Case> {
-    let is_cheap = |case: &Case| {
-        let is_failure = case.entry.severity == Severity::Error
-            || case.entry.costliest.fault.explain().failure().is_some();
-        case.entry.costliest.place.stage.is_some()
-            && !is_failure
-            && case.entries().all(|entry| floor.is_cheap(entry))
-    };
-    let (cheap, mut cases): (Vec<_>, Vec<_>) = cases.into_iter().partition(is_cheap);
-    for alike in by_kind(cheap) {
-        if alike.len() <= CHEAP_LISTED {
-            cases.extend(alike);
-        } else {
-            cases.extend(fold(alike));
-        }
-    }
-    cases
 }

@@ -1,6 +1,6 @@
 //! The last step: cases become findings, with sentences and with settings that agree.
 
-use super::verdict::{Case, Floor};
+use super::case::{Case, Floor};
 use crate::model::{Application, Cost};
 use crate::rules::{Advice, Fault, Finding, Identity, Setting, Severity, Worth};
 use crate::text::list;
@@ -83,10 +83,15 @@ fn finding(case: &Case, agreed: &[Advice], app: &Application, floor: Floor) -> F
     }
 
     if entry.count > Count::ONE && !observation.fault.explain().tells_its_count() {
-        finding.message += &match case.is_folded {
+        let is_each_cheap = floor.is_cheap(&super::Entry { alone: entry.alone_once, ..entry.clone() });
+        finding.message += &match case.is_folded && is_each_cheap {
             true => format!(" (the worst of {}, which each cost little)", entry.count),
             false => format!(" (the worst of {})", entry.count),
         };
+    }
+    if let Some(host) = details.host.as_ref().filter(|_| case.is_folded) {
+        finding.recommendation =
+            format!("All of them were on {host}. Check that host, or take it out of the cluster.");
     }
     finding.message.extend(details.exception_text.iter().map(|text| format!(": {text}")));
     let titles: Vec<_> = details.symptoms.iter().map(|rule| rule.title()).collect();

@@ -157,7 +157,8 @@ impl Explain for ExecutorLost {
     }
 
     fn worth(&self) -> Worth {
-        Worth::Always
+        // Those who run on capacity that is reclaimed expect to lose some.
+        if self.cause == LossCause::Preempted { Worth::InfoUnlessCostly } else { Worth::Always }
     }
 
     fn kind(&self) -> &str {

@@ -24,7 +24,7 @@ pub static RULE: Rule = Rule {
 Cores were held and not used, in one of two ways.
 
 The driver worked or waited between jobs, for 20 seconds or more in all, while its executors stood by. Many short gaps \
-count as one long one does. The cost is those gaps. For notebooks and shells, and where dynamic allocation \
+count as one long one does, and a single gap of ten minutes needs only 5% of the run. The cost is those gaps. For notebooks and shells, and where dynamic allocation \
 let the executors go, this is only info.
 
 Or there were more executors than the work can use. The finding says how much longer the run would have taken on a \
@@ -41,6 +41,8 @@ charged to those findings.",
 };
 
 const SHORTEST_IDLE: Millis = Millis::seconds(20);
+/// A single gap of this length is worth a look even in a run of hours.
+const LONG_STALL: Millis = Millis::minutes(10);
 const SHORTEST_WORK: Millis = Millis::minutes(1);
 const IDLE_SHARE: f64 = 0.25;
 /// An executor that is let go takes seconds to come back, so only a long gap is worth it.
@@ -76,7 +78,8 @@ fn check(run: RunCheck) -> Vec<Observation> {
 fn driver_alone(run: RunCheck, severity: Severity) -> Option<Observation> {
     let idle = run.unclaimed[Part::Driver];
     let share = idle.share_of(run.whole);
-    if idle.wall() < SHORTEST_IDLE || share < IDLE_SHARE {
+    let is_one_long_stall = run.app.driver_gaps.longest >= LONG_STALL && share >= run.thresholds.minor_share;
+    if idle.wall() < SHORTEST_IDLE || (share < IDLE_SHARE && !is_one_long_stall) {
         return None;
     }
     let held_share = idle.core_time() / idle.wall().times(run.app.cluster.peak_cores.as_f64());

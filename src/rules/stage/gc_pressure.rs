@@ -127,6 +127,10 @@ impl Explain for GcPressure {
         evidence!["gc_ratio": Share(self.ratio()), "gc_seconds": self.gc_time]
     }
 
+    fn has_one_cause_everywhere(&self) -> bool {
+        true
+    }
+
     fn worth(&self) -> Worth {
         Worth::InSum(SHORTEST_PAUSE)
     }

@@ -43,6 +43,7 @@ pub struct Straggler {
     cpu_time: Millis,
     activity: Activity,
     can_speculate: bool,
+    has_other_hosts: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -81,6 +82,7 @@ fn check(at: StageCheck) -> Option<Observation> {
         cpu_time: task.cpu_time,
         activity,
         can_speculate: speculation.is_some(),
+        has_other_hosts,
     };
     // What it computed still has to be computed.
     let needless = if matches!(activity, Activity::Computing) { Millis::ZERO } else { outlier.excess() };
@@ -117,6 +119,7 @@ fn check_for_a_hang(at: StageCheck) -> Option<Observation> {
         cpu_time: Millis::ZERO,
         activity: Activity::NeverEnded(tasks),
         can_speculate: false,
+        has_other_hosts: false,
     };
     Some(at.found(fault).claiming([Claim::of_parts(stage, &[Part::UnknownTime], 1.0)]))
 }
@@ -175,6 +178,10 @@ impl Explain for Straggler {
 
     fn evidence(&self) -> Vec<Measure> {
         evidence!["task_seconds": self.duration, "peer_seconds": self.usual, "cpu_seconds": self.cpu_time]
+    }
+
+    fn has_one_cause_everywhere(&self) -> bool {
+        self.has_other_hosts
     }
 
     fn host(&self) -> Option<&Masked> {

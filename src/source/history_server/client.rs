@@ -67,6 +67,13 @@ fn is_application_page(path: &str) -> bool {
     is_id || parts.take(2).any(|part| PAGES.contains(&part))
 }
 
+/// The application whose page in a History Server `address` is.
+pub fn application_of_page(address: &str) -> Option<String> {
+    let url = Url::parse(address.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    let (_, page) = url.path().rsplit_once("/history/").filter(|(_, page)| is_application_page(page))?;
+    page.split('/').next().map(str::to_owned)
+}
+
 impl Client {
     pub fn new(address: &str, settings: &SourceSettings) -> anyhow::Result<Self> {
         let address = address.trim();

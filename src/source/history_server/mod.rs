@@ -4,6 +4,8 @@
 mod client;
 mod lookup;
 
+pub use client::application_of_page;
+
 use std::io::{BufReader, Read};
 
 use serde::{Deserialize, Serialize};
