@@ -251,11 +251,6 @@ impl Stage {
         Count::ONE.times(self.time.peak_cores).max(Count::ONE)
     }
 
-    /// The cores that were held on average while it ran.
-    pub fn mean_cores(&self) -> f64 {
-        self.time.held_core_seconds / self.wall().max(Millis(1)).as_seconds()
-    }
-
     /// How many tasks could run at once.
     pub fn slots(&self) -> Count {
         Count((self.cores().as_f64() / self.cpus_per_task) as u64).max(Count::ONE)

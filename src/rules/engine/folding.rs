@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::case::{CHEAP_LISTED, Case, Floor};
-use crate::rules::{RuleId, Severity};
+use crate::rules::Severity;
 
 /// A slow host, or a heap that is short, shows in every stage.
 pub fn fold_common_causes(cases: Vec<Case>, floor: Floor) -> Vec<Case> {
@@ -16,28 +16,30 @@ pub fn fold_common_causes(cases: Vec<Case>, floor: Floor) -> Vec<Case> {
         let fault = &case.entry.costliest.fault;
         (&fault.rule().id, fault.explain().host().cloned())
     };
-    let mut groups: BTreeMap<_, Vec<Case>> = BTreeMap::new();
-    let widespread: Vec<_> = cases.iter().filter(|case| is_common(case)).map(key_of).collect();
-    let mut others = Vec::new();
-    for case in cases {
-        let key = key_of(&case);
-        if widespread.iter().filter(|known| **known == key).count() > CHEAP_LISTED {
-            groups.entry(key).or_default().push(case);
+    let mut folded = Vec::new();
+    for alike in grouped(cases, key_of) {
+        if alike.iter().filter(|case| is_common(case)).count() > CHEAP_LISTED {
+            folded.extend(fold(alike));
         } else {
-            others.push(case);
+            folded.extend(alike);
         }
     }
-    others.extend(groups.into_values().filter_map(fold));
-    others
+    folded
 }
 
 pub fn by_kind(cases: Vec<Case>) -> impl Iterator<Item = Vec<Case>> {
-    let mut by_kind: BTreeMap<(&RuleId, String), Vec<Case>> = BTreeMap::new();
-    for case in cases {
+    grouped(cases, |case| {
         let fault = &case.entry.costliest.fault;
-        by_kind.entry((&fault.rule().id, fault.explain().kind().to_owned())).or_default().push(case);
+        (&fault.rule().id, fault.explain().kind().to_owned())
+    })
+}
+
+fn grouped<K: Ord>(cases: Vec<Case>, key_of: impl Fn(&Case) -> K) -> impl Iterator<Item = Vec<Case>> {
+    let mut groups: BTreeMap<K, Vec<Case>> = BTreeMap::new();
+    for case in cases {
+        groups.entry(key_of(&case)).or_default().push(case);
     }
-    by_kind.into_values()
+    groups.into_values()
 }
 
 pub fn fold(alike: Vec<Case>) -> Option<Case> {

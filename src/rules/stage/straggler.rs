@@ -64,11 +64,14 @@ fn check(at: StageCheck) -> Option<Observation> {
     }
     let task = outlier.task;
     let is_mostly = |time: Millis| time / outlier.excess() >= 0.5;
-    let activity = match () {
-        () if is_mostly(task.gc_time) => Activity::Gc(task.gc_time),
-        () if is_mostly(task.fetch_wait) => Activity::Fetching(task.fetch_wait),
-        () if is_mostly(task.cpu_time) => Activity::Computing,
-        () => Activity::Waiting,
+    let activity = if is_mostly(task.gc_time) {
+        Activity::Gc(task.gc_time)
+    } else if is_mostly(task.fetch_wait) {
+        Activity::Fetching(task.fetch_wait)
+    } else if is_mostly(task.cpu_time) {
+        Activity::Computing
+    } else {
+        Activity::Waiting
     };
     // Spark never starts the copy on the host that runs the original.
     let has_other_hosts = stage.tasks.all.tasks.iter().any(|other| other.host != task.host);

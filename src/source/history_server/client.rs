@@ -67,10 +67,15 @@ fn is_application_page(path: &str) -> bool {
     is_id || parts.take(2).any(|part| PAGES.contains(&part))
 }
 
+/// The server's prefix, and the application's id with its page.
+fn split_at_page(path: &str) -> Option<(&str, &str)> {
+    path.rsplit_once("/history/").filter(|(_, page)| is_application_page(page))
+}
+
 /// The application whose page in a History Server `address` is.
 pub fn application_of_page(address: &str) -> Option<String> {
     let url = Url::parse(address.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    let (_, page) = url.path().rsplit_once("/history/").filter(|(_, page)| is_application_page(page))?;
+    let (_, page) = split_at_page(url.path())?;
     page.split('/').next().map(str::to_owned)
 }
 
@@ -99,8 +104,7 @@ impl Client {
         base.set_query(given.query());
         // People paste the address of the API, or of a page that they have open.
         let prefix = given.path().split("/api/v1").next().unwrap_or_default();
-        let page = prefix.rsplit_once("/history/").filter(|(_, rest)| is_application_page(rest));
-        let prefix = page.map_or(prefix, |(prefix, _)| prefix);
+        let prefix = split_at_page(prefix).map_or(prefix, |(prefix, _)| prefix);
         base.set_path(prefix.trim_end_matches('/'));
 
         let mut builder = http::client(settings.timeout(), settings.ca_file.as_deref())?.cookie_store(true);

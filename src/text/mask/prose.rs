@@ -150,6 +150,9 @@ impl<'a> Prose<'a> {
 
     /// Whether a message is about to give a value without quotes.
     fn announces_data(&self) -> bool {
+        if self.strictness == Strictness::Label {
+            return false;
+        }
         let (Some(last), earlier) = self.last_words() else { return false };
         let is_after = |words: &[&str]| words.iter().any(|word| last.eq_ignore_ascii_case(word));
         let is_named = (last.ends_with(':') && is_word_for_data(last))
@@ -169,7 +172,7 @@ impl<'a> Prose<'a> {
             || is_class(first)
             || self.rest.starts_with(['\'', '"', '`', '/'])
             || self.rest.split(' ').next().is_some_and(|word| word.contains(":/"));
-        self.strictness == Strictness::Message && (is_named || is_bare) && !is_plain
+        (is_named || is_bare) && !is_plain
     }
 
     /// A list in brackets is a row or a map.
