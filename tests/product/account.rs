@@ -294,3 +294,13 @@ fn one_long_stall_of_the_driver_is_a_finding_even_in_a_run_of_hours() {
     let work = |log: Log| log.stage("a", &vec![Task::new(3_600_000, 1); 4]);
     assert_eq!(rules_of(&report(&work(work(Log::new("job", 0)).wait(1_200_000)).end())), ["idle-executors"]);
 }
+
+#[test]
+fn the_only_host_of_a_run_is_not_blamed_for_its_slow_tasks() {
+    let tasks = Task::new(30_000, 1000).after(7);
+    let log =
+        (0..30).fold(Log::new("job", 0), |log, line| log.stage(&format!("save at job.py:{line}"), &tasks));
+    let report = report(&log.end());
+    assert_eq!((rules_of(&report), &report["findings"][0]["count"]), (vec!["straggler"], &json!(30)));
+    assert_lacks(report["findings"][0]["recommendation"].to_string(), "out of the cluster");
+}

@@ -89,7 +89,8 @@ fn finding(case: &Case, agreed: &[Advice], app: &Application, floor: Floor) -> F
             false => format!(" (the worst of {})", entry.count),
         };
     }
-    if let Some(host) = details.host.as_ref().filter(|_| case.is_folded) {
+    let is_the_hosts_fault = case.is_folded && observation.fault.explain().has_one_cause_everywhere();
+    if is_the_hosts_fault && let Some(host) = &details.host {
         finding.recommendation =
             format!("All of them were on {host}. Check that host, or take it out of the cluster.");
     }

@@ -13,7 +13,7 @@ use crate::units::{Count, Millis};
 pub static RULE: Rule = Rule {
     id: RuleId::new("executor-lost"),
     title: "lost executors",
-    severities: &[Severity::Warning, Severity::Error],
+    severities: &[Severity::Info, Severity::Warning, Severity::Error],
     fires_when: |_| "an executor is lost along with work, or dies of memory".to_owned(),
     explanation: "\
 Executors went away against the application's will. The finding tells apart a full heap, a container's memory limit, \

@@ -266,7 +266,11 @@ fn is_date(word: &str) -> bool {
 }
 
 fn is_harmless(word: &str, strictness: Strictness) -> bool {
-    if word == MASK || is_class(word) || (strictness == Strictness::Label && is_date(word)) {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    if word == MASK
+        || (is_class(word) && digits <= LONGEST_NUMBER)
+        || (strictness == Strictness::Label && is_date(word))
+    {
         return true;
     }
     // An option such as `-psecret` carries its value.
@@ -274,7 +278,6 @@ fn is_harmless(word: &str, strictness: Strictness) -> bool {
     {
         return false;
     }
-    let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let has_plain_characters =
         word.chars().all(|c| c.is_alphanumeric() || "_.$-'/:#%*&+|~!?、，。".contains(c));
     let is_plain_part = |part: &str| {
@@ -375,6 +378,7 @@ mod tests {
         ] {
             assert!(!mask(text, Strictness::Message).contains("hunter"), "{text}");
         }
+        assert_eq!(mask("No user com.shop.4111111111111111", Strictness::Message), "No user ‹masked›");
         assert_eq!(
             mask("Bad key hunter2 for 4111111111111111", Strictness::Message),
             "Bad key ‹masked› for ‹masked›"
